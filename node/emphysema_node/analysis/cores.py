@@ -1,0 +1,36 @@
+"""How many cores we may use, and running array work on all of them."""
+
+import math
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+CGROUP = Path("/sys/fs/cgroup")
+# Whole-volume passes are bound by memory bandwidth; more threads than this only contend.
+MOST_THREADS = 8
+
+
+def cgroup_limit(*names: str) -> list[int]:
+    """The numbers in the first of these cgroup files that exists; empty where there is no limit."""
+    words = next(((CGROUP / name).read_text().split() for name in names if (CGROUP / name).exists()), [])
+    return [int(word) for word in words] if all(word.isdigit() for word in words) else []
+
+
+@cache
+def usable_cores() -> int:
+    """The cores of this machine, or the container's share of them."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quota = cgroup_limit("cpu.max") or cgroup_limit("cpu/cpu.cfs_quota_us") + cgroup_limit("cpu/cpu.cfs_period_us")
+    return min(cores, math.ceil(quota[0] / quota[1])) if len(quota) == 2 else cores
+
+
+def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Map over threads. It pays where `work` releases the GIL, as numpy, OpenCV and our kernels do."""
+    with ThreadPoolExecutor(min(usable_cores(), MOST_THREADS)) as pool:
+        return list(pool.map(work, items))

@@ -1,0 +1,1 @@
+"""Numbers taken from the masks."""

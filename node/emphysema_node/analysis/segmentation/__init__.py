@@ -1,0 +1,1 @@
+"""Lungs, airways and diaphragm, found without trained weights."""

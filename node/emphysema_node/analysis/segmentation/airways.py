@@ -1,0 +1,143 @@
+"""The airway tree, grown from the trachea as a wave whose every branch answers for its own leaks."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from emphysema_node.analysis.segmentation.chest import Chest
+from emphysema_node.analysis.segmentation.morphology import FACES
+from emphysema_node.analysis.segmentation.trachea import LUMEN_HU, trachea_seeds
+from emphysema_node.analysis.segmentation.wavefront import FREE, TAKEN, advance
+from emphysema_node.analysis.volume import AIR_HU, LEFT, RIGHT, Hu, Indices, Mask, Spacing
+
+STEP_MM = 2.0
+# The brightest lumen, and how far a wall must stand above it. A front that leaks tries again at the next level.
+LEVELS_HU = ((-760, 90), (-820, 160), (-870, 260), (-910, 380))
+# A bifurcation widens the front to about twice its parent; a leak goes on widening.
+MOST_WIDENING = 2.6
+# The calibre is the widest front over this distance, so that a stenosis does not make all beyond it a leak.
+CALIBRE_MM = 14
+# The first bifurcation whose two limbs are both this long is the carina.
+MAIN_BRONCHUS_MM = 25
+NO_VOXELS: Indices = np.empty((0, 3), np.intp)
+
+
+@dataclass
+class _Front:
+    voxels: Indices
+    parent: "_Front | None"
+    area_mm2: float
+    calibre_mm2: float
+    strictness: int = 0
+    children: list["_Front"] = field(default_factory=list)
+
+    def subtree(self) -> list["_Front"]:
+        """Parents come before their children."""
+        found = [self]
+        for front in found:
+            found += front.children
+        return found
+
+
+@dataclass(frozen=True)
+class Airways:
+    """(n, 3) voxels: the whole lumen, the trachea, and each side's tree where a carina was found."""
+
+    lumen: Indices
+    trachea: Indices
+    sides: dict[int, Indices]
+
+
+def grow_airways(chest: Chest, smooth: Hu) -> Airways:
+    """The tree from the first candidate that divides like a trachea, or else the largest."""
+    trees = []
+    spacing_mm = chest.volume.grid.spacing_mm
+    for section in trachea_seeds(chest):
+        seed = section[smooth[tuple(section.T)] < LUMEN_HU]
+        if len(seed):
+            trees.append(_named(_grow(smooth, seed, spacing_mm, chest.lung_hu), spacing_mm))
+            if trees[-1].sides:
+                return trees[-1]
+    return max(trees, key=lambda tree: len(tree.lumen), default=Airways(NO_VOXELS, NO_VOXELS, {}))
+
+
+def lumen_mask(airways: Airways, smooth: Hu) -> Mask:
+    """The wave keeps to the dark middle of a lumen; this adds the rim, out to half the wall's height."""
+    mask = np.zeros(smooth.shape, bool)
+    mask[tuple(airways.lumen.T)] = True
+    inner = airways.lumen[((airways.lumen >= 2) & (airways.lumen < np.subtract(smooth.shape, 2))).all(axis=1)]
+    for way in FACES:
+        rim = inner + way
+        mask[tuple(rim[smooth[tuple(rim.T)] < (AIR_HU + np.minimum(smooth[tuple((rim + way).T)], 0)) / 2].T)] = True
+    return mask
+
+
+def _step_mm(spacing_mm: Spacing) -> float:
+    return max(STEP_MM, 1.05 * spacing_mm[0])
+
+
+def _grow(hu: Hu, seed: Indices, spacing_mm: Spacing, lung_hu: float) -> _Front:
+    spacing, step_mm = np.array(spacing_mm), _step_mm(spacing_mm)
+    section_mm2 = float(spacing.prod()) / step_mm
+    memory = max(round(CALIBRE_MM / step_mm), 2)
+    state = np.zeros(hu.shape, np.uint8)
+    state[tuple(seed.T)] = TAKEN
+    # The floor allows for a seed inside a tracheal tube.
+    area_mm2 = max(len(seed) * spacing_mm[1] * spacing_mm[2], 200)
+    root = _Front(np.ascontiguousarray(seed), None, area_mm2, area_mm2)
+    queue = deque([root])
+    while queue:
+        front = queue.popleft()
+        radius_mm = np.sqrt(min(front.calibre_mm2, 1.5 * front.area_mm2) / np.pi)
+        wall_hu = min(lung_hu + 70, -700)
+        for strictness in range(max(front.strictness - 1, 0), len(LEVELS_HU)):
+            brightest_hu, contrast_hu = map(float, LEVELS_HU[strictness])
+            level = (brightest_hu, wall_hu + contrast_hu - LEVELS_HU[0][1], contrast_hu)
+            voxels, ends = advance(hu, state, front.voxels, spacing, step_mm, 2.6 * radius_mm + 2, level)
+            if len(voxels) * section_mm2 <= MOST_WIDENING * front.calibre_mm2 + 8:
+                break
+            state[tuple(voxels.T)] = FREE
+        else:
+            continue
+        for piece in np.split(voxels, ends[:-1]) if len(voxels) else ():
+            child = _Front(piece, front, len(piece) * section_mm2, front.calibre_mm2, strictness)
+            child.calibre_mm2 = min(front.calibre_mm2, _widest_mm2(child, memory))
+            front.children.append(child)
+            queue.append(child)
+    return root
+
+
+def _widest_mm2(front: _Front, count: int) -> float:
+    """The widest of this front and those just before it."""
+    if count == 1 or front.parent is None:
+        return front.area_mm2
+    return max(front.area_mm2, _widest_mm2(front.parent, count - 1))
+
+
+def _voxels(fronts: list[_Front]) -> Indices:
+    return np.concatenate([front.voxels for front in fronts])
+
+
+def _named(root: _Front, spacing_mm: Spacing) -> Airways:
+    fronts = root.subtree()
+    length_mm: dict[int, float] = {}
+    for front in reversed(fronts):
+        length_mm[id(front)] = _step_mm(spacing_mm) + max((length_mm[id(c)] for c in front.children), default=0)
+    trunk = [root]
+    while True:
+        limbs = [child for child in trunk[-1].children if length_mm[id(child)] >= MAIN_BRONCHUS_MM]
+        trees = [_voxels(limb.subtree()) for limb in limbs] if len(limbs) > 1 else []
+        if trees:
+            # The wave also runs up from the seed; that limb is trachea.
+            downward = [n for n, tree in enumerate(trees) if tree[:, 0].mean() < root.voxels[0, 0]]
+            limbs, trees = [limbs[n] for n in downward], sorted((trees[n] for n in downward), key=len)[-2:]
+        if len(limbs) != 1:
+            break
+        trunk.append(limbs[0])
+    lumen = _voxels(fronts)
+    # The last 10 mm above the carina already flare into the bronchi.
+    trachea = lumen[lumen[:, 0] > trunk[-1].voxels[:, 0].mean() + 10 / spacing_mm[0]]
+    near = np.abs((trachea - root.voxels.mean(axis=0))[:, 1:] * spacing_mm[1:]).max(axis=1, initial=0) < 25
+    trees.sort(key=lambda tree: tree[:, 2].mean())
+    return Airways(lumen, trachea[near], dict(zip((RIGHT, LEFT), trees, strict=True)) if len(limbs) > 1 else {})

@@ -1,0 +1,60 @@
+"""All masks of one chest."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from emphysema_node.analysis.cores import in_parallel
+from emphysema_node.analysis.segmentation.airways import grow_airways, lumen_mask
+from emphysema_node.analysis.segmentation.chest import Chest, find_chest
+from emphysema_node.analysis.segmentation.diaphragm import Dome, find_dome, paint_dome
+from emphysema_node.analysis.segmentation.lungs import coarse_lungs, outline_lungs
+from emphysema_node.analysis.segmentation.morphology import smoothed
+from emphysema_node.analysis.volume import SIDES, Floats, Indices, Labels, Mask, Volume
+
+# Takes the worst noise off a sharp kernel and leaves a 1 mm airway wall standing.
+OUTLINE_BLUR_MM = 0.45
+# The airway mask ends this far above the lungs, so that its volume does not depend on how much neck was scanned.
+ABOVE_APEX_MM = 20
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    """Masks on the grid of `chest.volume`. Labels are `RIGHT` and `LEFT`.
+
+    `sections_mm2` holds each lung's area in every slice; a lung that is absent has no entry there or in `domes`.
+    """
+
+    chest: Chest
+    lungs: Labels
+    coarse_lungs: Labels
+    sections_mm2: dict[int, Floats]
+    airways: Mask
+    trachea: Indices
+    has_carina: bool
+    diaphragm: Labels
+    domes: dict[int, Dome]
+
+
+def segment(volume: Volume) -> Anatomy:
+    """Raises `Refused` where there is nothing to segment. `checks.check` says whether the masks can be trusted."""
+    chest = find_chest(volume)
+    grid = chest.volume.grid
+    smooth = smoothed(chest.volume.hu, OUTLINE_BLUR_MM, grid.pixel_mm)
+    tree = grow_airways(chest, smooth)
+    coarse, not_lung = coarse_lungs(chest, tree)
+
+    beyond = np.searchsorted(grid.z_mm, chest.coarse.z_mm[coarse.any(axis=(1, 2))][-1] + ABOVE_APEX_MM)
+    tree = replace(tree, trachea=tree.trachea[tree.trachea[:, 0] < beyond])
+    airways = lumen_mask(tree, smooth)
+    airways[beyond:] = False
+    lungs = outline_lungs(chest, coarse, not_lung, smooth, airways)
+
+    counts = np.array(in_parallel(lambda plane: [np.count_nonzero(plane == side) for side in SIDES.values()], lungs))
+    sections = {side: n * np.prod(grid.pixel_mm) for side, n in zip(SIDES.values(), counts.T, strict=True) if n.any()}
+    found = in_parallel(lambda side: find_dome(chest, coarse == side), sections)
+    domes = {side: dome for side, dome in zip(sections, found, strict=True) if dome}
+    diaphragm = np.zeros(lungs.shape, np.uint8)
+    for side, dome in domes.items():
+        paint_dome(chest, dome, lungs, side, diaphragm)
+    return Anatomy(chest, lungs, coarse, sections, airways, tree.trachea, bool(tree.sides), diaphragm, domes)

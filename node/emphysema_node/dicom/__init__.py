@@ -1,0 +1,1 @@
+"""DICOM series to volumes, and findings to DICOM objects."""

@@ -1,0 +1,1 @@
+"""DICOM associations: receiving images and sending results."""
