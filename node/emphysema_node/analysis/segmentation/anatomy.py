@@ -35,9 +35,15 @@ class Anatomy:
     diaphragm: Labels
     domes: dict[int, Dome]
 
+    @property
+    def span_mm(self) -> tuple[float, float]:
+        """The positions of the lowest and the highest slice with lung."""
+        z_mm = self.chest.volume.grid.z_mm[np.any(list(self.sections_mm2.values()), axis=0)]
+        return float(z_mm[0]), float(z_mm[-1])
+
 
 def segment(volume: Volume) -> Anatomy:
-    """Raises `Refused` where there is nothing to segment. `checks.check` says whether the masks can be trusted."""
+    """Raises `Refused` where there is nothing to segment. `check_masks` says whether the masks can be trusted."""
     chest = find_chest(volume)
     grid = chest.volume.grid
     smooth = smoothed(chest.volume.hu, OUTLINE_BLUR_MM, grid.pixel_mm)

@@ -5,7 +5,7 @@ import numpy as np
 
 from emphysema_node.analysis.cores import in_parallel
 from emphysema_node.analysis.segmentation.chest import Chest
-from emphysema_node.analysis.segmentation.morphology import components
+from emphysema_node.analysis.segmentation.morphology import Components, components
 from emphysema_node.analysis.volume import Hu, Indices, Mask, Spacing
 
 # Dark enough that a thin wall against the lung still closes the ring.
@@ -14,26 +14,41 @@ LUMEN_HU = -650
 SECTION_MM2 = (30, 1100)
 WIDEST_MM = 45
 SHORTEST_MM = 15
+# The trachea lies above this share of the chest's height.
+LOWEST_SHARE = 0.4
 # How far from the middle of the chest a candidate's score falls to 0.6. A shifted mediastinum stays within reach.
 OFF_CENTRE_MM = 45
 
 
 def trachea_seeds(chest: Chest) -> list[Indices]:
     """The (n, 3) source voxels of one cross-section of each likely trachea, likeliest first."""
+    tubes, scores = _tubes(chest)
+    high = [label for label in scores if tubes.centres[label, 0] > LOWEST_SHARE * len(chest.air)]
+    return [_section(chest, tubes.labels == label) for label in high[:3]]
+
+
+def has_tube_below(chest: Chest) -> bool:
+    """Whether the likeliest trachea lies at the foot end, as when head and feet were swapped at the console."""
+    tubes, scores = _tubes(chest)
+    return any(tubes.centres[label, 0] <= LOWEST_SHARE * len(chest.air) for label in list(scores)[:1])
+
+
+def _tubes(chest: Chest) -> tuple[Components, dict[int, float]]:
+    """The columns of air, and the scores of the long ones, best first."""
     coarse = chest.coarse
     spacing_mm = coarse.spacing_mm
     rings = np.stack(in_parallel(lambda z: _rings(coarse.hu[z], chest.air[z], spacing_mm), range(len(chest.air))))
     tubes = components(rings, spacing_mm)
-    depth, _, width = rings.shape
+    width = rings.shape[2]
     scores = {}
     for label in tubes.largest_first(0.5):
-        z, _, x = tubes.centres[label]
+        x = tubes.centres[label, 2]
         span = tubes.box(label)[0]
         length_mm = (span.stop - span.start) * spacing_mm[0]
-        if length_mm >= SHORTEST_MM and z > 0.4 * depth:
+        if length_mm >= SHORTEST_MM:
             central = np.exp(-0.5 * ((x - width / 2) * spacing_mm[2] / OFF_CENTRE_MM) ** 2)
             scores[label] = tubes.volume_ml[label] * length_mm * central
-    return [_section(chest, tubes.labels == label) for label in sorted(scores, key=lambda label: -scores[label])[:3]]
+    return tubes, dict(sorted(scores.items(), key=lambda pair: -pair[1]))
 
 
 def _rings(plane: Hu, air: Mask, spacing_mm: Spacing) -> Mask:

@@ -1,0 +1,47 @@
+"""The regions that are scored: both lungs, each lung, and its thirds of equal volume."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from emphysema_node.analysis.segmentation.anatomy import Anatomy
+from emphysema_node.analysis.volume import SIDES, Floats
+
+THIRDS = ("upper", "middle", "lower")
+
+
+@dataclass(frozen=True)
+class Region:
+    """`shares` is, for each slice, how much of these lungs' voxels there belong to the region.
+
+    The slice on which a third ends is shared with the next third, so thirds are equal at any slice thickness.
+    """
+
+    name: str
+    sides: tuple[int, ...]
+    shares: Floats
+
+    @property
+    def slices(self) -> slice:
+        """For measures that cannot share a slice: those that mostly belong to the region."""
+        mostly = np.flatnonzero(self.shares >= min(0.5, self.shares.max()))
+        return slice(int(mostly[0]), int(mostly[-1]) + 1)
+
+
+def region_names() -> list[str]:
+    return ["both", *SIDES, *(f"{side}_{third}_third" for side in SIDES for third in THIRDS)]
+
+
+def find_regions(anatomy: Anatomy) -> dict[str, Region]:
+    """The regions of the lungs that are there."""
+    sections = anatomy.sections_mm2
+    regions = [Region("both", tuple(sections), (np.sum(list(sections.values()), axis=0) > 0).astype(float))]
+    for name, side in SIDES.items():
+        if side in sections:
+            volume = sections[side] * anatomy.chest.volume.grid.voxel_ml
+            regions.append(Region(name, (side,), (volume > 0).astype(float)))
+            below = 3 * np.concatenate([[0], np.cumsum(volume)]) / volume.sum()
+            for rank, third in enumerate(reversed(THIRDS)):
+                shares = np.diff(np.clip(below, rank, rank + 1)) / np.maximum(np.diff(below), 1e-12)
+                regions.append(Region(f"{name}_{third}_third", (side,), shares))
+    return {region.name: region for region in regions}

@@ -1,0 +1,120 @@
+"""The measures of each region, as readings."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from emphysema_node.analysis.cores import in_parallel
+from emphysema_node.analysis.measures import catalog, clusters
+from emphysema_node.analysis.measures.adaptive import Adaptive
+from emphysema_node.analysis.measures.catalog import Measure, Reading
+from emphysema_node.analysis.measures.density import Histogram, Histograms
+from emphysema_node.analysis.measures.regions import Region, region_names
+from emphysema_node.analysis.method import Method
+from emphysema_node.analysis.segmentation.anatomy import Anatomy
+from emphysema_node.analysis.volume import SIDES, Floats, Mask
+
+# Noise that varies along the chest can lift a whole region a little; disease also shows in neighbourhoods.
+LEAST_EXCESS_PERCENT = 2.0
+
+Values = Iterator[tuple[Measure, float | None]]
+
+
+@dataclass(frozen=True)
+class RegionScorer:
+    """`scored` holds the histograms behind the headline scores, and `emphysema` their voxels below the threshold."""
+
+    anatomy: Anatomy
+    regions: dict[str, Region]
+    method: Method
+    threshold_hu: int
+    scanned: Histograms
+    scored: Histograms
+    emphysema: Mask
+    adaptive: Adaptive | None
+
+    def readings(self) -> list[Reading]:
+        """Every measure for every region. The regions of a lung that is absent have the same ones, all null."""
+        single = [region for region in self.regions.values() if region.name != "both"]
+        cluster_ml = dict(zip((region.name for region in single), in_parallel(self._cluster_ml, single), strict=True))
+        cluster_ml["both"] = np.concatenate([cluster_ml[side] for side in SIDES if side in cluster_ml])
+        adaptive_mm2 = self._adaptive_sections_mm2()
+        readings = []
+        for name in region_names():
+            present = name in self.regions
+            region = self.regions[name if present else _mirrored(name)]
+            scanned = self.scanned.of(region)
+            values = [
+                *self._density(region, scanned),
+                *self._clusters(region, cluster_ml[region.name]),
+                *self._adaptive(region, scanned, adaptive_mm2),
+            ]
+            plain = [(catalog.as_scanned(measure), value) for measure, value in self._thresholds(scanned, scanned)]
+            for section, pairs in ((("regions", name), values), (("regions", name, "as_scanned"), plain)):
+                readings += [Reading(section, measure, value if present else None) for measure, value in pairs]
+        return readings
+
+    def _density(self, region: Region, scanned: Histogram) -> Values:
+        scored = self.scored.of(region)
+        yield catalog.VOLUME, scanned.volume_ml
+        yield catalog.MASS, scanned.mass_g
+        yield catalog.EMPHYSEMA_INDEX, scored.percent_below(self.threshold_hu)
+        yield from self._thresholds(scored, scanned)
+        if region.name in ("both", *SIDES):
+            upper, lower = (self._third(region, third).percent_below(self.threshold_hu) for third in ("upper", "lower"))
+            yield catalog.UPPER_MINUS_LOWER, upper - lower
+
+    def _thresholds(self, histogram: Histogram, scanned: Histogram) -> Values:
+        for threshold_hu in self.method.thresholds_hu:
+            yield catalog.laa(threshold_hu), histogram.percent_below(threshold_hu)
+        for percent in self.method.percentiles:
+            yield catalog.percentile(percent), histogram.percentile_hu(percent)
+        # Noise does not move the mean, so filtering could only distort it.
+        yield catalog.MEAN_DENSITY, scanned.mean_hu
+
+    def _third(self, region: Region, third: str) -> Histogram:
+        parts = [self.regions[f"{name}_{third}_third"] for name, side in SIDES.items() if side in region.sides]
+        return Histogram(np.sum([self.scored.of(part).ml for part in parts], axis=0))
+
+    def _cluster_ml(self, region: Region) -> Floats:
+        span = region.slices
+        mask = self.anatomy.lungs[span] == region.sides[0]
+        mask &= self.emphysema[span]
+        return clusters.cluster_volumes_ml(mask, self.anatomy.chest.volume.grid.voxel_ml[span])
+
+    def _clusters(self, region: Region, cluster_ml: Floats) -> Values:
+        grid = self.anatomy.chest.volume.grid
+        planes = [
+            self.emphysema[z] & np.isin(self.anatomy.lungs[z], region.sides)
+            for z in clusters.sampled_slices(grid.z_mm, region.slices)
+        ]
+        sizes = np.rint(cluster_ml / np.median(grid.voxel_ml)).astype(np.intp)
+        for dimensions, law in ((2, clusters.power_law_2d(planes)), (3, clusters.power_law(sizes))):
+            values = (law.exponent, law.r_squared, law.clusters) if law else (None, None, None)
+            yield from zip(catalog.FRACTAL[dimensions], values, strict=True)
+        yield catalog.LARGEST_CLUSTER, float(cluster_ml.max(initial=0))
+
+    def _adaptive_sections_mm2(self) -> Floats:
+        """The adaptive mask's area in each slice, for each side."""
+        if self.adaptive is None:
+            return np.empty(0)
+        pairs = zip(self.anatomy.lungs, self.adaptive.mask, strict=True)
+        counts = np.array([np.bincount(lungs[mask], minlength=len(SIDES) + 1) for lungs, mask in pairs])
+        return np.asarray(counts.T * np.prod(self.anatomy.chest.volume.grid.pixel_mm))
+
+    def _adaptive(self, region: Region, scanned: Histogram, adaptive_mm2: Floats) -> Values:
+        measures = (catalog.ADAPTIVE_SHARE, catalog.ADAPTIVE_BARE_SHARE, catalog.ADAPTIVE_VERDICT)
+        if self.adaptive is None:
+            yield from ((measure, None) for measure in measures)
+            return
+        grid = self.anatomy.chest.volume.grid
+        marked_ml = adaptive_mm2[list(region.sides)].sum(axis=0) @ (region.shares * grid.voxel_ml)
+        marked_percent = 100 * float(marked_ml / np.prod(grid.pixel_mm)) / scanned.volume_ml
+        verdict = self.adaptive.exceeds_normal[region.name] and marked_percent >= LEAST_EXCESS_PERCENT
+        values = (marked_percent, scanned.percent_below(self.adaptive.threshold.threshold_hu), verdict)
+        yield from zip(measures, values, strict=True)
+
+
+def _mirrored(name: str) -> str:
+    return name.replace("right", "left") if name.startswith("right") else name.replace("left", "right")
