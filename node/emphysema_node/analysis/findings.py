@@ -65,6 +65,7 @@ def measure(anatomy: Anatomy, method: Method) -> Findings:
 
     readings = [
         *RegionScorer(anatomy, regions, method, threshold_hu, scanned, scored, emphysema, adaptive).readings(),
+        Reading(("emphysema",), catalog.VOLUME, volume.grid.volume_ml(emphysema)),
         *_fields(("adaptive",), catalog.ADAPTIVE, adaptive and adaptive.threshold),
         *_diaphragm(anatomy, caveats),
         Reading(("airways",), catalog.VOLUME, volume.grid.volume_ml(anatomy.airways) or None),

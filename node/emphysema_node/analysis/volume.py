@@ -57,11 +57,15 @@ class Grid:
         """The usual step, and the pixel's size."""
         return (round(float(np.median(np.diff(self.z_mm))), 6), *self.pixel_mm)
 
+    @property
+    def upright(self) -> float:
+        """The cosine of the slices' tilt."""
+        return float(np.sqrt(1 - self.rise[0] ** 2 - self.rise[1] ** 2))
+
     @cached_property
     def voxel_ml(self) -> Floats:
         """The volume of one voxel, for each slice."""
-        upright = np.sqrt(1 - self.rise[0] ** 2 - self.rise[1] ** 2)
-        return np.asarray(np.diff(self.edges_mm) * upright * self.pixel_mm[0] * self.pixel_mm[1] / 1000)
+        return np.asarray(np.diff(self.edges_mm) * self.upright * self.pixel_mm[0] * self.pixel_mm[1] / 1000)
 
     def volume_ml(self, mask: Mask) -> float:
         return float(self.voxel_ml @ [np.count_nonzero(plane) for plane in mask])

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from emphysema_node.analysis.palette import RGB
 from emphysema_node.analysis.segmentation.anatomy import Anatomy
 from emphysema_node.analysis.volume import LEFT, RIGHT, Mask, bounding_box
 
@@ -11,15 +12,6 @@ Picture = NDArray[np.uint8]
 
 TILE = 320
 WINDOW_HU = (-1100, 200)
-# Okabe and Ito's palette, which colour-blind readers can tell apart. The SEGs carry the same colours.
-RGB = {
-    "right": (86, 180, 233),
-    "left": (0, 158, 115),
-    "airways": (240, 228, 66),
-    "diaphragm": (204, 121, 167),
-    "emphysema": (213, 94, 0),
-    "adaptive": (230, 159, 0),
-}
 
 
 def three_planes(anatomy: Anatomy, title: str, emphysema: Mask | None = None) -> Picture:
@@ -49,10 +41,11 @@ def _tile(anatomy: Anatomy, emphysema: Mask | None, axis: int, index: int) -> Pi
 
     picture = np.repeat(cut(volume.hu)[..., None], 3, axis=2)
     if emphysema is not None:
-        picture[cut(emphysema) > 0] = RGB["emphysema"]
+        picture[cut(emphysema) > 0] = RGB["emphysema", "fixed"]
     lungs = cut(anatomy.lungs)
-    for name, mask in (("right", lungs == RIGHT), ("left", lungs == LEFT), ("airways", cut(anatomy.airways) > 0)):
+    masks = {("right", "lung"): lungs == RIGHT, ("left", "lung"): lungs == LEFT, ("airways", "lumen"): cut(anatomy.airways) > 0}
+    for name, mask in masks.items():
         outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
         cv2.drawContours(picture, outlines, -1, RGB[name])
-    picture[cv2.dilate(cut(anatomy.diaphragm), np.ones((2, 2), np.uint8)) > 0] = RGB["diaphragm"]
+    picture[cv2.dilate(cut(anatomy.diaphragm), np.ones((2, 2), np.uint8)) > 0] = RGB["right", "diaphragm"]
     return np.pad(picture, ((0, TILE - height), (0, TILE - width), (0, 0)))

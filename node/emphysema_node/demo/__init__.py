@@ -1,0 +1,1 @@
+"""The round trip on loopback, and the generated chest that it sends."""
