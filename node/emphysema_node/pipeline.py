@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Protocol
 
 from emphysema_node.analysis.findings import Findings, measure
 from emphysema_node.analysis.method import Method
@@ -12,7 +13,7 @@ from emphysema_node.analysis.verdicts import Caveat, Refused
 from emphysema_node.dicom.acquisitions import Acquisition, find_acquisitions
 from emphysema_node.dicom.fingerprint import Fingerprint
 from emphysema_node.dicom.header import Header
-from emphysema_node.dicom.identity import FILES, Identity, Predecessor
+from emphysema_node.dicom.identity import FILES, SCORES_FILE, Identity, Predecessor
 from emphysema_node.dicom.read import read_volume
 from emphysema_node.dicom.seg import SegWriter
 from emphysema_node.dicom.segments import plan_segs
@@ -22,7 +23,6 @@ from emphysema_node.dicom.stack import Stack, lay_out
 from emphysema_node.dicom.subject import read_subject
 from emphysema_node.report.scores import Scores, scores_of
 
-SCORES_FILE = "scores.json"
 LOSSY = "The images were compressed with loss, which changes the noise that is measured."
 
 
@@ -35,7 +35,7 @@ class Result:
     scores: Scores
 
 
-class Checkpoints:
+class Checkpoints(Protocol):
     """Places where a caller may stop the work, by raising."""
 
     def laid_out(self, stack: Stack) -> None: ...
@@ -54,7 +54,6 @@ def process(
     checkpoints: Checkpoints | None = None,
 ) -> Result:
     """Score the earliest acquisition that holds whole lungs, and write its files. Raises `Skipped` or `Refused`."""
-    checkpoints = checkpoints or Checkpoints()
     refusals = []
     for acquisition in find_acquisitions(headers):
         try:
@@ -62,21 +61,26 @@ def process(
         except Refused as refusal:
             refusals.append(Refused(refusal.code, refusal.message))
         else:
-            checkpoints.scored(result)
+            if checkpoints:
+                checkpoints.scored(result)
             _write(result, folder)
             return result
     raise refusals[0]
 
 
-def _score(acquisition: Acquisition, method: Method, predecessor: Predecessor | None, checkpoints: Checkpoints) -> Result:
+def _score(
+    acquisition: Acquisition, method: Method, predecessor: Predecessor | None, checkpoints: Checkpoints | None
+) -> Result:
     stack = lay_out(acquisition)
-    checkpoints.laid_out(stack)
+    if checkpoints:
+        checkpoints.laid_out(stack)
     lossy = any(frame.lossy for frame in stack.frames)
     try:
         volume = read_volume(stack)
         subject = read_subject(stack.frames[0].storage.path)
         fingerprint = Fingerprint(subject, stack, volume, method)
-        checkpoints.read(fingerprint)
+        if checkpoints:
+            checkpoints.read(fingerprint)
         findings = measure(segment(volume), method)
     except Refused as refusal:
         # Both faults are named, so that nobody sends a lossless copy only to have it refused again.

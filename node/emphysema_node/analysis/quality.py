@@ -64,7 +64,9 @@ def scan_caveats(
     if blood_hu is not None and blood_hu > CONTRAST_HU:
         found["contrast"] = f"Contrast in the blood ({blood_hu:.0f} HU) raises lung density and lowers the index."
     elif blood_hu is not None and not BLOOD_RANGE_HU[0] <= blood_hu <= BLOOD_RANGE_HU[1]:
-        found["blood_off_nominal"] = f"Blood reads {blood_hu:.0f} HU, not about 45: late contrast, or a calibration fault."
+        found["blood_off_nominal"] = (
+            f"Blood reads {blood_hu:.0f} HU, not about 45: late contrast, or a calibration fault."
+        )
     if air_hu is not None and not AIR_RANGE_HU[0] <= air_hu <= AIR_RANGE_HU[1]:
         found["air_off_nominal"] = f"Air in the trachea reads {air_hu:.0f} HU, not -1000. Density scores shift with it."
     if lung_hu > EXPIRED_HU or lungs.volume_ml < EXPIRED_ML * len(anatomy.sections_mm2) / 2:

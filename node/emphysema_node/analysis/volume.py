@@ -81,12 +81,13 @@ class Volume:
     gaps: tuple[Gap, ...] = ()
 
     def crop(self, box: Box) -> "Volume":
-        return replace(self, hu=self.hu[box], grid=replace(self.grid, z_mm=self.grid.z_mm[box[0]]))
+        """A copy, so that the whole can be freed."""
+        return replace(self, hu=self.hu[box].copy(), grid=replace(self.grid, z_mm=self.grid.z_mm[box[0]]))
 
 
 def bounding_box(mask: Mask, margin: tuple[int, int, int] = (0, 0, 0)) -> Box:
     """The smallest box around a mask that is not empty, widened by `margin` voxels within the array."""
-    footprint = mask.any(axis=0)
+    footprint = np.asarray(mask.any(axis=0))
     present = (mask.any(axis=(1, 2)), footprint.any(axis=1), footprint.any(axis=0))
     z, y, x = (
         slice(max(int(found[0]) - extra, 0), min(int(found[-1]) + 1 + extra, size))

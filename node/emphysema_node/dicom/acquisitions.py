@@ -50,6 +50,11 @@ def find_acquisitions(headers: Sequence[Header]) -> list[Acquisition]:
     ]
 
 
+def not_ct(sop_class: str) -> Skipped:
+    kind = UID(sop_class).name.removesuffix(" Storage") if is_uid(sop_class) else "unknown"
+    return Skipped("not_ct", f"Not CT images: the series is of the kind {kind}.")
+
+
 def normal(frame: Frame) -> tuple[float, float, float]:
     """The unit normal of the frame's plane, pointing to the head."""
     a, b, c, d, e, f = frame.orientation
@@ -66,8 +71,7 @@ def height_mm(frame: Frame) -> float:
 def _axial_ct(headers: Sequence[Header]) -> list[Frame]:
     frames = [frame for header in headers for frame in header.frames]
     if not frames:
-        kind = UID(headers[0].sop_class).name if is_uid(headers[0].sop_class) else "an unknown kind"
-        raise Skipped("not_ct", f"Not CT images: the series holds {kind.removesuffix(' Storage')}.")
+        raise not_ct(headers[0].sop_class)
     verdicts = [_why_not_axial_ct(frame) for frame in frames]
     kept = [frame for frame, verdict in zip(frames, verdicts, strict=True) if verdict is None]
     if not kept:

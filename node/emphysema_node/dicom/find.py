@@ -6,61 +6,76 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from emphysema_node.dicom import limits
 from emphysema_node.dicom.header import Header, Unreadable, read_header
 
+# For each file, its series' UID, or why it has none.
+Sorter = Callable[[list[Path]], Iterable[str | Unreadable]]
 
-@dataclass
+
+@dataclass(frozen=True)
 class Found:
-    """The headers of each series by its UID, and the files that belong to none, with the reason."""
+    """The files of each series by its UID; and the files and zips that gave none, with the reason."""
 
-    series: dict[str, list[Header]] = field(default_factory=lambda: defaultdict(list))
-    strays: list[tuple[Path, str]] = field(default_factory=list)
-    refused_zips: list[tuple[Path, str]] = field(default_factory=list)
+    series: dict[str, list[Path]]
+    strays: dict[Path, str]
+    refused_zips: dict[Path, str]
 
 
-def read_headers(files: Iterable[Path], found: Found) -> Found:
-    for path in files:
-        try:
-            header = read_header(path)
-        except Unreadable as error:
-            found.strays.append((path, str(error)))
-        else:
-            found.series[header.series].append(header)
-    return found
+def series_of(files: Iterable[Path]) -> list[str | Unreadable]:
+    return [found if isinstance(found, Unreadable) else found.series for found in map(_header_or_reason, files)]
+
+
+def readable_headers(files: Iterable[Path]) -> list[Header]:
+    return [found for found in map(_header_or_reason, files) if isinstance(found, Header)]
+
+
+def list_files(paths: Iterable[Path]) -> list[Path]:
+    """Cohorts are often folders of links, so links are followed, each folder once."""
+    files, waiting, seen = [], list(paths)[::-1], set()
+    while waiting:
+        path = waiting.pop()
+        if path.is_file():
+            files.append(path)
+        elif path.is_dir() and path.resolve() not in seen:
+            seen.add(path.resolve())
+            waiting += sorted(path.iterdir(), reverse=True)
+    return files
 
 
 @contextmanager
-def find_series(
-    paths: Iterable[Path], watch: Callable[[list[Path]], Iterable[Path]] = lambda files: files
-) -> Iterator[Found]:
-    """Every series under the paths. Zips are unpacked, one level deep, into a private folder that lasts as long."""
-    found = Found()
-    seen: set[Path] = set()
-    files = [file for path in paths for file in _walk(path, seen)]
+def find_series(files: list[Path], sorter: Sorter = series_of) -> Iterator[Found]:
+    """Zips are unpacked, one level deep, into a private folder that lasts as long as the context."""
+    found = Found(defaultdict(list), {}, {})
+
+    def sort(batch: list[Path]) -> None:
+        for path, series in zip(batch, sorter(batch), strict=True):
+            if isinstance(series, Unreadable):
+                found.strays[path] = str(series)
+            else:
+                found.series[series].append(path)
+
     with tempfile.TemporaryDirectory(prefix="emphysema-node-") as scratch:
-        read_headers(watch(files), found)
-        archives = [path for path, _ in found.strays if path.suffix.lower() == ".zip" or zipfile.is_zipfile(path)]
-        found.strays = [stray for stray in found.strays if stray[0] not in archives]
-        for number, archive in enumerate(archives):
+        sort(files)
+        for archive in [path for path in found.strays if path.suffix.lower() == ".zip" or zipfile.is_zipfile(path)]:
+            del found.strays[archive]
             try:
-                read_headers(watch(_unpack(archive, Path(scratch, str(number)))), found)
+                members = _unpack(archive, Path(tempfile.mkdtemp(dir=scratch)))
             except Exception as error:  # noqa: BLE001  zipfile passes on whatever its decompressors raise
-                found.refused_zips.append((archive, str(error)))
+                found.refused_zips[archive] = str(error)
+            else:
+                sort(members)
         yield found
 
 
-def _walk(path: Path, seen: set[Path]) -> Iterator[Path]:
-    """Cohorts are often folders of links, so links are followed, each folder once."""
-    if path.is_file():
-        yield path
-    elif path.is_dir() and path.resolve() not in seen:
-        seen.add(path.resolve())
-        for child in sorted(path.iterdir()):
-            yield from _walk(child, seen)
+def _header_or_reason(path: Path) -> Header | Unreadable:
+    try:
+        return read_header(path)
+    except Unreadable as reason:
+        return reason.with_traceback(None)
 
 
 def _unpack(archive: Path, folder: Path) -> list[Path]:
@@ -73,7 +88,6 @@ def _unpack(archive: Path, folder: Path) -> list[Path]:
         allowed = min(limits.MOST_ZIP_BYTES, max(limits.MOST_ZIP_RATIO * archive.stat().st_size, 2**30))
         if claimed > allowed:
             raise ValueError(f"it unpacks to {claimed / 2**30:.1f} GiB; the limit for it is {allowed / 2**30:.1f} GiB")
-        folder.mkdir()
         if claimed > shutil.disk_usage(folder).free:
             raise ValueError("the temporary folder has no room to unpack it; set TMPDIR")
         for number, member in enumerate(members):

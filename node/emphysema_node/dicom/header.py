@@ -108,11 +108,13 @@ def is_uid(text: str) -> bool:
 def read_header(path: Path) -> Header:
     """Read one file up to its pixels. Raises `Unreadable`."""
     try:
-        dataset, syntax, offset = read_attributes(path)
-        return _header(path, dataset, syntax, offset)
+        stat = path.stat()
+        return _header(path, stat.st_size, stat.st_mtime_ns, stat.st_ino)
     except Unreadable:
         raise
-    except Exception as error:  # pydicom raises a dozen types on damaged input, and may quote it
+    except OSError as error:
+        raise Unreadable(f"it cannot be read ({error.strerror or 'it ends early'})") from None
+    except Exception as error:  # noqa: BLE001  pydicom raises a dozen types on damaged input, and may quote it
         raise Unreadable(f"its header cannot be parsed ({type(error).__name__})") from None
 
 
@@ -191,26 +193,31 @@ class Attributes:
         return None if value is None else int(value)
 
 
-def _header(path: Path, dataset: Dataset, syntax: uid.UID, offset: int) -> Header:
+@lru_cache(maxsize=4096)
+def _header(path: Path, size: int, *version: int) -> Header:
+    """A file is read to find its series and again to score it, so recent ones are kept while they do not change."""
+    if not size:
+        raise Unreadable("it is empty")
+    dataset, syntax, offset = read_attributes(path)
     top = Attributes(dataset)
     sop_class, series = top.text("SOPClassUID"), top.text("SeriesInstanceUID")
     if not series:
         raise Unreadable("it belongs to no series")
     if sop_class in CT_CLASSES and not offset:
         raise Unreadable("it ends before its pixels")
-    frames = _frames(path, dataset, syntax, offset) if sop_class in CT_CLASSES else ()
+    frames = _frames(path, size, dataset, syntax, offset) if sop_class in CT_CLASSES else ()
     description = "\\".join(_values(dataset.get("SeriesDescription")))
     study, instance = top.text("StudyInstanceUID"), top.text("SOPInstanceUID")
     return Header(path, sop_class, instance, study, series, top.text("PatientID"), description, frames)
 
 
-def _frames(path: Path, dataset: Dataset, syntax: uid.UID, offset: int) -> tuple[Frame, ...]:
+def _frames(path: Path, size: int, dataset: Dataset, syntax: uid.UID, offset: int) -> tuple[Frame, ...]:
     top = Attributes(dataset)
     storage = Storage(
         path,
         syntax,
         offset,
-        path.stat().st_size,
+        size,
         rows=top.integer("Rows") or 0,
         columns=top.integer("Columns") or 0,
         frames=top.integer("NumberOfFrames") or 1,

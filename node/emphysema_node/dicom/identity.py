@@ -15,6 +15,7 @@ FILES = {
     "emphysema": "emphysema.seg.dcm",
     "report": "report.sr.dcm",
 }
+SCORES_FILE = "scores.json"
 FIRST_SERIES_NUMBER = 9001
 _NAMESPACE = uuid.uuid5(uuid.NAMESPACE_OID, NAME)
 

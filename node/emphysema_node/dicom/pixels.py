@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import uid
-from pydicom.pixels import get_decoder
+from pydicom.pixels.decoders.base import get_decoder
 
 from emphysema_node.analysis.volume import LOWEST_HU, PADDING_HU, Hu, Mask
 from emphysema_node.dicom.header import Frame
@@ -85,23 +85,22 @@ def _stored_values(frame: Frame) -> NDArray[Any]:
 
 def _decompressed(frame: Frame, index: int) -> NDArray[Any]:
     storage = frame.storage
+    description: dict[str, Any] = {
+        "rows": storage.rows,
+        "columns": storage.columns,
+        "number_of_frames": storage.frames,
+        "samples_per_pixel": 1,
+        "bits_allocated": storage.bits_allocated,
+        "bits_stored": storage.bits_stored,
+        "pixel_representation": int(storage.signed),
+        "photometric_interpretation": "MONOCHROME2",
+        "pixel_keyword": "PixelData",
+    }
+    decoder, plugin = get_decoder(storage.transfer_syntax), DECODERS[storage.transfer_syntax]
     try:
         with storage.path.open("rb") as file:
             file.seek(storage.offset)
-            values, _ = get_decoder(storage.transfer_syntax).as_array(
-                file,
-                index=index,
-                decoding_plugin=DECODERS[storage.transfer_syntax],
-                rows=storage.rows,
-                columns=storage.columns,
-                number_of_frames=storage.frames,
-                samples_per_pixel=1,
-                bits_allocated=storage.bits_allocated,
-                bits_stored=storage.bits_stored,
-                pixel_representation=int(storage.signed),
-                photometric_interpretation="MONOCHROME2",
-                pixel_keyword="PixelData",
-            )
+            values, _ = decoder.as_array(file, index=index, decoding_plugin=plugin, **description)
     except Exception:  # noqa: BLE001  each codec has its own errors
         raise Undecodable("truncated or cannot be decoded") from None
     return values

@@ -26,8 +26,8 @@ def read_volume(stack: Stack) -> Volume:
     faults = in_parallel(read, range(len(hu)))
     sound = np.flatnonzero([fault is None for fault in faults])
     if 2 * len(sound) < len(hu):
-        fault = next(filter(None, faults))
-        raise Refused("undecodable", f"{len(hu) - len(sound)} of {len(hu)} images are {fault}. Send them again.")
+        cause = next(filter(None, faults))
+        raise Refused("undecodable", f"{len(hu) - len(sound)} of {len(hu)} images are {cause}. Send them again.")
     z_mm, gaps = stack.grid.z_mm, list(stack.gaps)
     for index, fault in enumerate(faults):
         if fault:

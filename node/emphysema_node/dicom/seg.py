@@ -29,9 +29,7 @@ class SegWriter:
     def build(self, kind: str, plan: SegPlan) -> Dataset:
         seg = self._skeleton(kind, plan)
         frames = [
-            (number, int(z))
-            for number, segment in enumerate(plan.segments, start=1)
-            for z in self._slices_of(segment)
+            (number, int(z)) for number, segment in enumerate(plan.segments, start=1) for z in self._slices_of(segment)
         ]
         # Index values count the distinct positions in this object.
         rank = {z: place for place, z in enumerate(sorted({z for _, z in frames}), start=1)}
@@ -111,7 +109,9 @@ class SegWriter:
     def _slice_groups(self) -> list[tuple[bytes, bytes]]:
         """For each slice in the box, the functional groups that all SEGs share: its source, and its position."""
         stack = self._sources.stack
-        purpose = element("SpatialLocationsPreserved", "YES") + coded("PurposeOfReferenceCodeSequence", codes.SOURCE_IMAGE)
+        purpose = element("SpatialLocationsPreserved", "YES") + coded(
+            "PurposeOfReferenceCodeSequence", codes.SOURCE_IMAGE
+        )
         method = coded("DerivationCodeSequence", codes.SEGMENTATION)
         groups = []
         for index in range(len(stack.frames))[self._box[0]]:
@@ -119,5 +119,7 @@ class SegWriter:
             frame = element("ReferencedFrameNumber", str(number)) if number else b""
             source = sequence("SourceImageSequence", self._sources.references[index], frame, purpose)
             position = element("ImagePositionPatient", "\\".join(decimals(*stack.positions[index])))
-            groups.append((sequence("DerivationImageSequence", source, method), sequence("PlanePositionSequence", position)))
+            groups.append(
+                (sequence("DerivationImageSequence", source, method), sequence("PlanePositionSequence", position))
+            )
         return groups

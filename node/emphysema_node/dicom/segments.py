@@ -40,7 +40,9 @@ def plan_segs(findings: Findings) -> dict[str, SegPlan]:
 
     def sided(noun: str, code: Code, labels: Labels) -> tuple[Segment, ...]:
         return tuple(
-            Segment(f"{name.title()} {noun}", codes.ANATOMY, code, RGB[name, noun], labels, side, codes.LATERALITY[side])
+            Segment(
+                f"{name.title()} {noun}", codes.ANATOMY, code, RGB[name, noun], labels, side, codes.LATERALITY[side]
+            )
             for name, side in SIDES.items()
             if side in anatomy.sections_mm2
         )
@@ -56,6 +58,8 @@ def plan_segs(findings: Findings) -> dict[str, SegPlan]:
     return {
         "lung": SegPlan("Lung masks", codes.MORPHOLOGY, sided("lung", codes.LUNG, anatomy.lungs)),
         "airway": SegPlan("Airway mask", codes.MORPHOLOGY, (airways,)),
-        "diaphragm": SegPlan("Diaphragm masks", codes.MORPHOLOGY, sided("diaphragm", codes.DIAPHRAGM, anatomy.diaphragm)),
+        "diaphragm": SegPlan(
+            "Diaphragm masks", codes.MORPHOLOGY, sided("diaphragm", codes.DIAPHRAGM, anatomy.diaphragm)
+        ),
         "emphysema": SegPlan(f"Emphysema mask < {findings.threshold_hu} HU", codes.HISTOGRAM, low, len(low) > 1),
     }

@@ -42,7 +42,9 @@ def build_sr(sources: Sources, findings: Findings, plans: dict[str, SegPlan]) ->
             topics[_topic(reading.section)].append(reading)
     groups = [_heading(identity, topic, plans) for topic in topics]
     observer = hd.sr.DeviceObserverIdentifyingAttributes(DEVICE_UID, NAME, NAME, NAME)
-    context = hd.sr.ObservationContext(observer_device_context=hd.sr.ObserverContext(codes.DEVICE, observer))
+    context = hd.sr.ObservationContext(
+        observer_device_context=hd.sr.ObserverContext(hd.sr.CodedConcept.from_code(codes.DEVICE), observer)
+    )
     # One group without references stands in for all, so that highdicom has little to copy and nothing to look up.
     report = hd.sr.MeasurementReport(context, codes.PROCEDURE, [_heading(identity, _topic(()), plans)])
     sr = hd.sr.Comprehensive3DSR(
@@ -55,7 +57,9 @@ def build_sr(sources: Sources, findings: Findings, plans: dict[str, SegPlan]) ->
         **identity.common("report", "Emphysema scores"),
     )
 
-    algorithm = [encoded(item) for item in hd.sr.AlgorithmIdentification(NAME, __version__, _parameters(sources, findings))]
+    algorithm = [
+        encoded(item) for item in hd.sr.AlgorithmIdentification(NAME, __version__, _parameters(sources, findings))
+    ]
     for group, readings in zip(groups, topics.values(), strict=True):
         heading = [encoded(item) for item in group[0].ContentSequence]
         set_sequence(group[0], "ContentSequence", [*heading, *algorithm, *map(_value_item, readings)])
@@ -91,7 +95,9 @@ def _topic(section: tuple[str, ...]) -> _Topic:
             return _Topic("Image quality", codes.LUNG)
 
 
-def _heading(identity: Identity, topic: _Topic, plans: dict[str, SegPlan]) -> hd.sr.MeasurementsAndQualitativeEvaluations:
+def _heading(
+    identity: Identity, topic: _Topic, plans: dict[str, SegPlan]
+) -> hd.sr.MeasurementsAndQualitativeEvaluations:
     """A measurement group with no measurements yet."""
     tracking = hd.sr.TrackingIdentifier(derived_uid(identity.fingerprint, "group", topic.name), topic.name)
     sites = [hd.sr.FindingSite(topic.site, topic.laterality, topic.zone)]
@@ -148,10 +154,14 @@ def _set_documents(sr: Dataset, sources: Sources, plans: dict[str, SegPlan]) -> 
     identity = sources.identity
 
     def study(series: Sequence[tuple[str, Sequence[bytes]]]) -> list[bytes]:
-        listed = (element("ReferencedSOPSequence", items(refs)) + element("SeriesInstanceUID", uid) for uid, refs in series)
+        listed = (
+            element("ReferencedSOPSequence", items(refs)) + element("SeriesInstanceUID", uid) for uid, refs in series
+        )
         return [element("ReferencedSeriesSequence", items(listed)) + element("StudyInstanceUID", sr.StudyInstanceUID)]
 
-    segs = [(identity.series_uid(kind), [reference(SegmentationStorage, identity.instance_uid(kind))]) for kind in plans]
+    segs = [
+        (identity.series_uid(kind), [reference(SegmentationStorage, identity.instance_uid(kind))]) for kind in plans
+    ]
     evidence = [(identity.subject.series_uid, sources.instances), *segs]
     set_sequence(sr, "CurrentRequestedProcedureEvidenceSequence", study(evidence))
     if identity.predecessor:

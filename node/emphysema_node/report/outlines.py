@@ -19,7 +19,8 @@ def three_planes(anatomy: Anatomy, title: str, emphysema: Mask | None = None) ->
     z, y, x = bounding_box(anatomy.lungs.view(bool))
     cuts = [(0, z, 0.25), (0, z, 0.65), (1, y, 0.5), (1, y, 0.72), (2, x, 0.22), (2, x, 0.8)]
     tiles = [
-        _tile(anatomy, emphysema, axis, int(span.start + share * (span.stop - span.start))) for axis, span, share in cuts
+        _tile(anatomy, emphysema, axis, int(span.start + share * (span.stop - span.start)))
+        for axis, span, share in cuts
     ]
     row = np.hstack(tiles)
     cv2.putText(row, title, (4, 14), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (255, 255, 255))
@@ -43,7 +44,11 @@ def _tile(anatomy: Anatomy, emphysema: Mask | None, axis: int, index: int) -> Pi
     if emphysema is not None:
         picture[cut(emphysema) > 0] = RGB["emphysema", "fixed"]
     lungs = cut(anatomy.lungs)
-    masks = {("right", "lung"): lungs == RIGHT, ("left", "lung"): lungs == LEFT, ("airways", "lumen"): cut(anatomy.airways) > 0}
+    masks = {
+        ("right", "lung"): lungs == RIGHT,
+        ("left", "lung"): lungs == LEFT,
+        ("airways", "lumen"): cut(anatomy.airways) > 0,
+    }
     for name, mask in masks.items():
         outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
         cv2.drawContours(picture, outlines, -1, RGB[name])

@@ -22,7 +22,12 @@ def scores_of(identity: Identity, stack: Stack, findings: Findings) -> Scores:
         "series_instance_uid": subject.series_uid,
         "study_instance_uid": subject.study_uid,
         "revision": identity.revision,
-        "patient": {"id": subject.patient_id, "issuer": subject.issuer, "birth_date": subject.birth_date, "sex": subject.sex},
+        "patient": {
+            "id": subject.patient_id,
+            "issuer": subject.issuer,
+            "birth_date": subject.birth_date,
+            "sex": subject.sex,
+        },
         "scan": {
             "study_date": subject.study_date,
             "study_time": subject.study_time,

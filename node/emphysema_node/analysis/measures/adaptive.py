@@ -77,7 +77,9 @@ def fit_threshold(air_hu: Hu, lungs: Histogram) -> Threshold:
     lung = fit_lung(*lung_bins, air)
     air_distance, lung_distance = air.distance(*air_bins), lung.distance(*lung_bins)
     if not max(air_distance, lung_distance) <= WORST_DISTANCE:
-        raise Unmeasurable(f"the model does not fit (distance {air_distance:.2f} for air, {lung_distance:.2f} for lung)")
+        raise Unmeasurable(
+            f"the model does not fit (distance {air_distance:.2f} for air, {lung_distance:.2f} for lung)"
+        )
     tissue = lung.without_air()
     threshold_hu = equal_error_hu(air, tissue)
     if (error := float(tissue.below(threshold_hu))) > WORST_ERROR:

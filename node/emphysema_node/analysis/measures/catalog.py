@@ -57,7 +57,9 @@ VOLUME = Measure("volume_ml", "Volume", Unit.ML, "118565006", 0, "SCT")
 MASS = Measure("mass_g", "Mass", Unit.G, "118538004", 0, "SCT")
 EMPHYSEMA_INDEX = Measure("emphysema_index_percent", "Emphysema index", Unit.PERCENT, "EI")
 MEAN_DENSITY = Measure("mean_hu", "Mean lung density", Unit.HU, "MLD", 0)
-UPPER_MINUS_LOWER = Measure("upper_minus_lower_percent", "Emphysema index, upper minus lower third", Unit.PERCENT, "EI-UL")
+UPPER_MINUS_LOWER = Measure(
+    "upper_minus_lower_percent", "Emphysema index, upper minus lower third", Unit.PERCENT, "EI-UL"
+)
 LARGEST_CLUSTER = Measure("largest_cluster_ml", "Largest low-attenuation cluster", Unit.ML, "CLUSTER-MAX")
 # For each number of dimensions: the exponent, the fit's R², and the clusters counted.
 FRACTAL = {

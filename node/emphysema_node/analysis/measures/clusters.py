@@ -30,7 +30,7 @@ def cluster_volumes_ml(mask: Mask, voxel_ml: Floats) -> Floats:
     part = np.ascontiguousarray(mask[box])
     labels = cc3d.connected_components(part, connectivity=6, binary_image=True).ravel()
     voxels = np.flatnonzero(part)
-    return np.bincount(labels[voxels], voxel_ml[box[0]][voxels // part[0].size])[1:]
+    return np.bincount(labels[voxels], voxel_ml[box[0]][voxels // part[0].size])[1:].astype(float)
 
 
 def power_law(sizes: Indices) -> PowerLaw | None:

@@ -35,7 +35,9 @@ def dome_shape(anatomy: Anatomy, side: int) -> DiaphragmShape:
     # The lung's height leaves out a thousandth of its volume at each end.
     below = np.concatenate([[0], np.cumsum(anatomy.sections_mm2[side] * grid.voxel_ml)])
     lung_mm = float(np.ptp(np.interp([0.001, 0.999], below / below[-1], grid.edges_mm)))
-    coronal, sagittal = (_extent(axis) * np.sqrt(1 - rise**2) / dome_mm for axis, rise in ((x, grid.rise[1]), (y, grid.rise[0])))
+    coronal, sagittal = (
+        _extent(axis) * np.sqrt(1 - rise**2) / dome_mm for axis, rise in ((x, grid.rise[1]), (y, grid.rise[0]))
+    )
     return DiaphragmShape(lung_mm / dome_mm, coronal, sagittal, (coronal + sagittal) / 2, dome_mm, lung_mm)
 
 

@@ -80,7 +80,7 @@ def excess_mask(hu: Hu, lungs: Labels, threshold_hu: int, cells: Cells, normal_s
 
     def mark(z: int) -> None:
         if passed[z // fz].any():
-            near = passed[z // fz].repeat(fy, axis=0).repeat(fx, axis=1)[: mask.shape[1], : mask.shape[2]]
+            near = passed[z // fz].repeat(fy, axis=0).repeat(fx, axis=1)[: hu.shape[1], : hu.shape[2]]
             mask[z] = near & (hu[z] < threshold_hu) & (lungs[z] > 0)
 
     in_parallel(mark, range(len(mask)))

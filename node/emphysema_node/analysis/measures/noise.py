@@ -172,7 +172,7 @@ def _blurs(plane: Plane, pixel_mm: tuple[float, float]) -> list[Plane]:
     for sigma_mm in BAND_SIGMAS_MM:
         sigma_y, sigma_x = (sigma_mm / size for size in pixel_mm)
         window = (2 * round(2.7 * sigma_x + 0.5) + 1, 2 * round(2.7 * sigma_y + 0.5) + 1)
-        blurs.append(np.asarray(cv2.GaussianBlur(plane, window, sigma_x, sigmaY=sigma_y)))
+        blurs.append(np.asarray(cv2.GaussianBlur(plane, window, sigma_x, sigmaY=sigma_y), np.float32))
     return blurs
 
 

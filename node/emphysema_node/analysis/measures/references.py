@@ -48,7 +48,9 @@ def _blood_hu(anatomy: Anatomy) -> float | None:
     coarse = anatomy.chest.coarse
     z, y, x = coarse.locate(anatomy.trachea)
     end = np.array([z.min(), y[z == z.min()].mean(), x[z == z.min()].mean()])
-    reach_mm = np.array([np.negative(HEART_BELOW_MM[::-1]), np.negative(HEART_IN_FRONT_MM[::-1]), (-HEART_ASIDE_MM, HEART_ASIDE_MM)])
+    reach_mm = np.array(
+        [np.negative(HEART_BELOW_MM[::-1]), np.negative(HEART_IN_FRONT_MM[::-1]), (-HEART_ASIDE_MM, HEART_ASIDE_MM)]
+    )
     bounds = np.maximum(end[:, None] + reach_mm / np.array(coarse.spacing_mm)[:, None], 0).astype(int)
     heart = coarse.hu[tuple(slice(*pair) for pair in bounds)]
     if not heart.size:

@@ -36,6 +36,11 @@ class Anatomy:
     domes: dict[int, Dome]
 
     @property
+    def ends_inside(self) -> bool:
+        """Whether there is a slice without lung at each end."""
+        return not any(sections[0] or sections[-1] for sections in self.sections_mm2.values())
+
+    @property
     def span_mm(self) -> tuple[float, float]:
         """The positions of the lowest and the highest slice with lung."""
         z_mm = self.chest.volume.grid.z_mm[np.any(list(self.sections_mm2.values()), axis=0)]

@@ -13,7 +13,6 @@ from emphysema_node.analysis.volume import LOWEST_HU, SIDES
 # no longer a tip.
 CLIPPED_TIP_SHARE = 0.3
 SMALLEST_FACE_MM2 = 100
-CLIPPED_TIP = "clipped_tip"
 # Wider than any adult's, from a collapsed single lung to severe hyperinflation.
 VOLUME_RANGE_ML = (500, 13_000)
 HEIGHT_RANGE_MM = (80, 450)
@@ -28,7 +27,9 @@ def check_masks(anatomy: Anatomy) -> list[Caveat]:
     _check_plausible(anatomy)
     if len(anatomy.sections_mm2) == 1:
         (side,) = anatomy.sections_mm2
-        message = f"Only the {SIDE_NAMES[side]} lung is aerated. Scores for both lungs are its own; the other's are null."
+        message = (
+            f"Only the {SIDE_NAMES[side]} lung is aerated. Scores for both lungs are its own; the other's are null."
+        )
         caveats.append(Caveat("one_lung", message))
     if not anatomy.has_carina:
         message = "The airway tree was not followed past the carina, so large airways may be counted as lung."
@@ -74,7 +75,7 @@ def _check_coverage(anatomy: Anatomy) -> list[Caveat]:
             f"through {min(100 * share, 100):.0f}% of its widest section. {remedy}.",
         )
     tips = ", ".join(f"{SIDE_NAMES[side]} {end} {face / 100:.0f} cm2" for _, face, side, end in cuts)
-    return [Caveat(CLIPPED_TIP, f"The scan clips a tip of lung ({tips}). Volumes read slightly low.")]
+    return [Caveat("clipped_tip", f"The scan clips a tip of lung ({tips}). Volumes read slightly low.")]
 
 
 def _check_plausible(anatomy: Anatomy) -> None:

@@ -91,7 +91,7 @@ def _air_in_body(plane: Hu, spacing_mm: Spacing) -> Mask:
     count, labels = cv2.connectedComponents(air.view(np.uint8), connectivity=4)
     within = np.bincount(labels[air & hull.view(bool)], minlength=count)
     inside = within > 0.6 * np.bincount(labels[air], minlength=count)
-    return np.asarray(inside.take(labels))
+    return np.asarray(inside.take(np.asarray(labels, np.intp)))
 
 
 def _no_lungs(hu: Hu) -> Refused:

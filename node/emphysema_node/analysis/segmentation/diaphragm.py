@@ -41,7 +41,7 @@ def find_dome(chest: Chest, lung: Mask) -> Dome | None:
     """The dome under one coarse lung, or None if no surface there is shaped like one."""
     coarse = chest.coarse
     pixel_mm = coarse.spacing_mm[1:]
-    under = lung.any(axis=0)
+    under = np.asarray(lung.any(axis=0))
     floor_mm = _underside_mm(chest, lung)
     y, x = np.indices(under.shape) * np.reshape(pixel_mm, (2, 1, 1))
     height = floor_mm + chest.volume.grid.rise[0] * y + chest.volume.grid.rise[1] * x
@@ -114,7 +114,9 @@ def _summits(surface: Floats, pixel_mm: tuple[float, float]) -> Indices:
 
 def _blurred(height: Floats, known: Mask, pixel_mm: tuple[float, float]) -> Floats:
     def blur(image: Floats) -> Floats:
-        return np.asarray(cv2.GaussianBlur(image, (0, 0), SMOOTHING_MM / pixel_mm[1], sigmaY=SMOOTHING_MM / pixel_mm[0]))
+        return np.asarray(
+            cv2.GaussianBlur(image, (0, 0), SMOOTHING_MM / pixel_mm[1], sigmaY=SMOOTHING_MM / pixel_mm[0])
+        )
 
     return blur(height * known) / np.maximum(blur(known.astype(float)), 1e-9)
 

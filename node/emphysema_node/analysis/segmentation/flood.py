@@ -36,7 +36,7 @@ def _flood(hu: Hu, labels: Labels, open_: Mask, height: int, width: int, floor_h
     shore = [(voxel, labels[voxel + step]) for voxel in np.flatnonzero(open_) for step in steps if labels[voxel + step]]
     for voxel, label in shore:
         if open_[voxel]:
-            reach(voxel, label, 0)
+            reach(int(voxel), label, 0)
     for level in range(LEVELS):
         while first[level] >= 0:
             voxel = first[level]

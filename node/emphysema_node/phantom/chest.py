@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from emphysema_node.analysis.volume import AIR_HU, Floats, Grid, Labels, Volume
-from emphysema_node.demo.scene import LUNGS, Coordinates, Point, Scene, Truth, ellipsoid
+from emphysema_node.phantom.scene import LUNGS, Coordinates, Point, Scene, Truth, ellipsoid
 
 TISSUE_HU = 40
 BONE_HU = 700
@@ -19,6 +19,7 @@ DOME_TOP_MM = -45.0
 DOME_DROP_MM = 55.0
 CARINA = (0.0, 5.0, 70.0)
 WALL_MM = 1.8
+GRAVITY_HU_PER_MM = 0.45
 # A slice is the mean of sections this far apart, which gives it a scanner's partial volume.
 SECTION_MM = 1.3
 
@@ -35,9 +36,9 @@ class Phantom:
     span_mm: tuple[float, float] = (-125.0, 185.0)
     scale: float = 1.0
     lean_degrees: float = 0.0
-    lung_hu: float = -860.0
+    lung_hu: float = -850.0
     blood_hu: float = 45.0
-    noise_hu: float = 12.0
+    noise_hu: float = 18.0
     holes: int = 60
     hole_radii_mm: tuple[float, float] = (5.0, 12.0)
     lungs: tuple[Truth, ...] = LUNGS
@@ -62,7 +63,8 @@ class Rendered:
 
 def render(phantom: Phantom) -> Rendered:
     random = np.random.default_rng(phantom.seed)
-    z_mm = np.arange(*np.multiply(phantom.span_mm, phantom.scale), phantom.step_mm).round(6)
+    low_mm, high_mm = (end * phantom.scale for end in phantom.span_mm)
+    z_mm = np.arange(low_mm, high_mm, phantom.step_mm).round(6)
     sections = math.ceil(phantom.step_mm / SECTION_MM)
     within = ((np.arange(sections) + 0.5) / sections - 0.5) * phantom.step_mm
     size = round(phantom.field_mm / phantom.pixel_mm)
@@ -71,7 +73,7 @@ def render(phantom: Phantom) -> Rendered:
     _paint_chest(scene, phantom, random)
 
     voxel_ml = phantom.pixel_mm**2 * phantom.step_mm / sections / 1000
-    volume_ml = {kind: voxel_ml * np.count_nonzero(scene.truth == kind) for kind in Truth}
+    volume_ml = {kind: voxel_ml * int(np.count_nonzero(scene.truth == kind)) for kind in Truth}
     holes_ml = voxel_ml * np.count_nonzero(np.isin(scene.truth[scene.hu == AIR_HU], LUNGS))
     hu = scene.hu.reshape(len(z_mm), sections, size, size).mean(axis=1)
     hu += phantom.noise_hu * random.standard_normal(hu.shape, np.float32)
@@ -86,6 +88,8 @@ def _paint_chest(scene: Scene, phantom: Phantom, random: np.random.Generator) ->
     for lung in phantom.lungs:
         _paint_lung(scene, lung, phantom.lung_hu)
     scene.ellipsoid((10, -28, 5), (42, 42, 52), phantom.blood_hu)
+    # Gravity makes the lung denser toward the back.
+    scene.hu += np.isin(scene.truth, LUNGS) * (GRAVITY_HU_PER_MM * scene.axes_mm[1][:, None]).astype(np.float32)
     for lung in phantom.lungs:
         hilum = np.array([side_sign(lung) * 40, 5, 30])
         for tip in _points_in_lung(lung, 90, 0, random):
@@ -114,7 +118,7 @@ def _centre(lung: Truth) -> Floats:
 def dome_mm(lung: Truth, x: Coordinates, y: Coordinates) -> Coordinates:
     """The diaphragm's height."""
     cx, cy, _ = _centre(lung).tolist()
-    return DOME_TOP_MM - DOME_DROP_MM * (((x - cx) / LUNG_RADII[0]) ** 2 + ((y - cy) / LUNG_RADII[1]) ** 2)
+    return np.asarray(DOME_TOP_MM - DOME_DROP_MM * (((x - cx) / LUNG_RADII[0]) ** 2 + ((y - cy) / LUNG_RADII[1]) ** 2))
 
 
 def _paint_lung(scene: Scene, lung: Truth, hu: float) -> None:
@@ -137,7 +141,10 @@ def _bronchi(lung: Truth) -> Iterator[Bronchus]:
 
     hilum = at(42, 12, 42)
     yield np.array(CARINA), hilum, 6.0
-    lobes: list[tuple[Point, Point, Point]] = [((64, 6, 62), (80, -14, 80), (76, 26, 86)), ((62, 24, 12), (88, 8, -12), (74, 50, -16))]
+    lobes: list[tuple[Point, Point, Point]] = [
+        ((64, 6, 62), (80, -14, 80), (76, 26, 86)),
+        ((62, 24, 12), (88, 8, -12), (74, 50, -16)),
+    ]
     for fork, *tips in lobes:
         yield hilum, at(*fork), 4.2
         yield from ((at(*fork), at(*tip), 2.6) for tip in tips)

@@ -1,6 +1,10 @@
 """A volume as the CT images that a scanner would send."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 import numpy as np
+from pydicom import dcmwrite
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian
 
@@ -41,3 +45,11 @@ def _image(volume: Volume, index: int, study: str, series: int) -> Dataset:
     stored = volume.hu[index] - np.int16(INTERCEPT_HU)
     image.set_pixel_data(stored, "MONOCHROME2", 16, generate_instance_uid=False)
     return image
+
+
+def save_images(images: Sequence[Dataset], folder: Path) -> list[Path]:
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = [folder / f"{index:05}.dcm" for index in range(len(images))]
+    for image, path in zip(images, paths, strict=True):
+        dcmwrite(path, image, enforce_file_format=True)
+    return paths

@@ -1,0 +1,4 @@
+from emphysema_node.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,1 +1,0 @@
-"""The round trip on loopback, and the generated chest that it sends."""

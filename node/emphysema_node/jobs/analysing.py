@@ -1,0 +1,160 @@
+"""One attempt at a series that is due: have a worker examine it, and record what follows."""
+
+import time
+from dataclasses import asdict, dataclass
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from emphysema_node.dicom.identity import Predecessor
+from emphysema_node.jobs.delivering import order_deliveries, reflect_deliveries
+from emphysema_node.jobs.examination import Kind, Latest, Outcome, Request, examine
+from emphysema_node.jobs.site import Site
+from emphysema_node.jobs.tables import Revision, Series, State, Transfer
+from emphysema_node.logs import log
+from emphysema_node.workers import WorkerFailed, Workers
+
+MOST_TRIES = 3
+
+
+class TryAgain(Exception):
+    """Has DBOS run the step again, after a pause."""
+
+
+@dataclass(frozen=True)
+class _Draft:
+    """An outcome, the folder with its files, and the fingerprint of the revision that it was judged against."""
+
+    outcome: Outcome
+    folder: str
+    against: str | None
+
+
+def analyse(site: Site, workers: Workers, job: str) -> None:
+    with site.database.writing() as session:
+        if not (series := _series_of(session, job)):
+            return
+        series.state, series.changed_at = State.ANALYSING, time.time()
+        latest = _as_latest(_latest_revision(site, session, series))
+    against = latest.predecessor.fingerprint if latest else None
+    # Time during which the node was down is not quiet: the sender may have been trying.
+    quiet_at = max(series.last_image_at, site.started_at) + site.settings.node.quiet_seconds
+    draft = _held(site, series)
+    if draft is None or draft.against != against:
+        folder = site.spool.new_draft(series.uid)
+        request = Request(
+            series.uid,
+            site.spool.files_of(series.uid),
+            site.spool.images / folder,
+            site.settings.analysis.method,
+            site.settings.selection,
+            latest,
+            final=time.time() >= quiet_at,
+        )
+        try:
+            outcome = workers.run(
+                examine, request, started=lambda pid: log.info("analysing", series=series.uid, pid=pid)
+            )
+        except (WorkerFailed, OSError) as error:
+            site.spool.discard(request.folder)
+            _record_failure(site, job, error)
+            return
+        draft = _Draft(outcome, folder, against)
+    if not _record(site, job, draft, quiet_at):
+        site.spool.discard(site.spool.images / draft.folder)
+    site.changed.set()
+
+
+def _series_of(session: Session, job: str) -> Series | None:
+    """None if new images, an operator or another machine have overtaken the job."""
+    return session.scalar(sa.select(Series).where(Series.job == job).with_for_update())
+
+
+def _held(site: Site, series: Series) -> _Draft | None:
+    if not series.draft:
+        return None
+    draft = _Draft(Outcome(**series.draft["outcome"]), series.draft["folder"], series.draft["against"])
+    return draft if draft.outcome.kind != Kind.SCORED or (site.spool.images / draft.folder).is_dir() else None
+
+
+def _latest_revision(site: Site, session: Session, series: Series) -> Revision | None:
+    rivals = Series.uid == series.uid
+    if site.settings.selection.series == "best":
+        rivals |= (Series.study_uid == series.study_uid) & (Series.patient_id == series.patient_id)
+    return session.scalar(sa.select(Revision).join(Series).where(rivals).order_by(Revision.id.desc()).limit(1))
+
+
+def _as_latest(revision: Revision | None) -> Latest | None:
+    if revision is None:
+        return None
+    predecessor = Predecessor(revision.fingerprint, revision.number)
+    return Latest(
+        revision.series_uid, predecessor, (revision.low_mm, revision.high_mm), revision.span_digest, revision.scores
+    )
+
+
+def _record_failure(site: Site, job: str, error: WorkerFailed | OSError) -> None:
+    """Only the worker's own failures count as tries. Raises `TryAgain` unless the series is set aside."""
+    with site.database.writing() as session:
+        if not (series := _series_of(session, job)):
+            return
+        if isinstance(error, OSError):
+            series.reason = f"Waiting to try again: {error.strerror or error}."
+        else:
+            series.tries += 1
+            series.reason = f"The analysis {error}, try {series.tries} of {MOST_TRIES}."
+        log.warning("analysis failed", series=series.uid, reason=series.reason)
+        if series.tries >= MOST_TRIES:
+            series.become(State.FAILED, time.time(), f"Set aside after {MOST_TRIES} tries: the analysis {error}.")
+            return
+    raise TryAgain
+
+
+def _record(site: Site, job: str, draft: _Draft, quiet_at: float) -> bool:
+    """Whether the draft was used."""
+    outcome, now = draft.outcome, time.time()
+    with site.database.writing() as session:
+        # Two series of one study must not both become its first revision.
+        study = sa.select(Series.study_uid).where(Series.job == job).scalar_subquery()
+        session.execute(sa.select(Series.uid).where(Series.study_uid == study).order_by(Series.uid).with_for_update())
+        if not (series := _series_of(session, job)):
+            return False
+        latest, series.draft = _latest_revision(site, session, series), None
+        if (latest.fingerprint if latest else None) != draft.against:
+            series.become(State.WAITING, now, due_at=now)
+            return False
+        if outcome.kind == Kind.HAS_GAPS or (outcome.doubtful and now < quiet_at):
+            series.become(State.WAITING, now, f"{outcome.reason} Waiting for more images.".strip(), due_at=quiet_at)
+            series.draft = None if outcome.kind == Kind.HAS_GAPS else asdict(draft)
+        else:
+            _conclude(site, session, series, draft, latest)
+    log.info("examined", series=series.uid, outcome=outcome.kind, state=series.state, reason=series.reason)
+    return True
+
+
+def _conclude(site: Site, session: Session, series: Series, draft: _Draft, latest: Revision | None) -> None:
+    outcome, now = draft.outcome, time.time()
+    if outcome.kind in (Kind.SKIPPED, Kind.REFUSED):
+        series.become(State(outcome.kind), now, outcome.reason)
+        return
+    asked = session.scalars(sa.select(Transfer.destinations).where(Transfer.series_uid == series.uid).distinct())
+    # Whoever holds the results that are being replaced gets their successor too.
+    destinations = {title for titles in asked for title in titles.split("\\") if title}
+    destinations |= {delivery.destination for delivery in latest.deliveries} if latest else set()
+    if outcome.kind == Kind.SCORED:
+        site.spool.publish(draft.folder, outcome.fingerprint)
+        latest = Revision(
+            fingerprint=outcome.fingerprint,
+            number=outcome.scores["revision"],
+            created_at=now,
+            seconds=outcome.seconds,
+            low_mm=outcome.span_mm[0],
+            high_mm=outcome.span_mm[1],
+            span_digest=outcome.span_digest,
+            scores=outcome.scores,
+        )
+        series.revisions.append(latest)
+    assert latest
+    series.become(State.SKIPPED if outcome.kind == Kind.PASSED_OVER else State.SENDING, now, outcome.reason)
+    order_deliveries(latest, destinations)
+    reflect_deliveries(latest.series)
