@@ -1,6 +1,15 @@
+import itertools
 import os
+import shutil
+from contextlib import ExitStack
+from dataclasses import dataclass
 
+import pytest
 from hypothesis import HealthCheck, settings
+
+from emphysema_node.phantom.images import ct_images, save_images
+from tests.kit.chests import tiny
+from tests.kit.servers import Archive, Node, Orthanc, Postgres
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -9,3 +18,76 @@ settings.load_profile("seeded")
 
 for name in [name for name in os.environ if name.startswith("EMPHYSEMA_")]:
     del os.environ[name]
+
+
+@pytest.fixture
+def cleanup():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres().start()
+    yield server
+    server.stop()
+    shutil.rmtree(server.folder)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request):
+    """The keys of the settings' [node] section that choose a database."""
+    return {} if request.param == "sqlite" else {"database_url": request.getfixturevalue("postgres").new_database()}
+
+
+@pytest.fixture
+def new_archive(cleanup):
+    def make(*arguments, **options):
+        archive = Archive(*arguments, **options)
+        cleanup.callback(archive.stop)
+        return archive
+
+    return make
+
+
+@pytest.fixture
+def archive(new_archive):
+    return new_archive().start()
+
+
+@pytest.fixture
+def new_node(cleanup, tmp_path):
+    numbers = itertools.count()
+
+    def make(*peers, **options):
+        node = Node(tmp_path / f"node{next(numbers)}", list(peers), **options)
+        cleanup.callback(node.kill)
+        return node
+
+    return make
+
+
+@pytest.fixture
+def orthanc(cleanup, tmp_path):
+    server = Orthanc(tmp_path / "orthanc")
+    cleanup.callback(server.stop)
+    return server
+
+
+@dataclass
+class Scan:
+    uid: str
+    paths: list
+
+
+@pytest.fixture
+def new_scan(tmp_path):
+    """Files of a phantom series, foot to head. Each is in a study of its own unless one is named."""
+    numbers = itertools.count(1)
+
+    def make(volume=None, *, study=None, rewrite=lambda images: images):
+        number = next(numbers)
+        images = rewrite(ct_images(volume or tiny().volume, study=study or f"study {number}", series=number))
+        return Scan(images[0].SeriesInstanceUID, save_images(images, tmp_path / f"scan{number}"))
+
+    return make

@@ -136,7 +136,7 @@ def sharpened(volume, amount, noise_hu, *, grain_mm=0.35, seed=0):
     return replace(volume, hu=hu)
 
 
-def part(volume, slices=slice(None), rows=slice(None), columns=slice(None)):  # noqa: B008
+def part(volume, slices=slice(None), rows=slice(None), columns=slice(None)):
     return volume.crop((slices, rows, columns))
 
 

@@ -1,6 +1,7 @@
 """Sorting a series' files into stacks: the axial CT frames of one acquisition, foot to head."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ MOST_TILT_DEGREES = 35
 FEWEST_SLICES = 10
 SAME_POSITION_MM = 0.05
 SAME_DIRECTION = 0.005
-PROJECTIONS = ("MIP", "MINIP", "MIN_IP", "MAX_IP", "MAXIMUM", "MINIMUM", "VRT", "VOLREN", "RENDERING", "PROJECTION")
+PROJECTION = re.compile(r"(?<![A-Z])(MIP|M(IN|AX)[ _-]?IP|VRT|VOLREN|RENDERING)(?![A-Z])|^(MAXIMUM|MINIMUM)$")
 # Spectral and contrast maps. Some are declared as HU, but lung density cannot be read from them.
 MAPS = ("EFF_ATOMIC_NUM", "ELECTRON_DENSITY", "MAT_SPECIFIC", "MAT_FRACTIONAL", "MAT_VALUE_BASED", "SUBTRACTION")
 # "US" is unspecified, which converters write for plain CT.
@@ -72,7 +73,7 @@ def _axial_ct(headers: Sequence[Header]) -> list[Frame]:
     frames = [frame for header in headers for frame in header.frames]
     if not frames:
         raise not_ct(headers[0].sop_class)
-    verdicts = [_why_not_axial_ct(frame) for frame in frames]
+    verdicts = [_why_not_axial_ct(frame, header.description) for header in headers for frame in header.frames]
     kept = [frame for frame, verdict in zip(frames, verdicts, strict=True) if verdict is None]
     if not kept:
         code, message = Counter(verdict for verdict in verdicts if verdict).most_common(1)[0][0]
@@ -80,14 +81,16 @@ def _axial_ct(headers: Sequence[Header]) -> list[Frame]:
     return kept
 
 
-def _why_not_axial_ct(frame: Frame) -> tuple[str, str] | None:
+def _why_not_axial_ct(frame: Frame, description: str) -> tuple[str, str] | None:
     words = {word for value in frame.image_type[2:] for word in (value, *value.replace("_", " ").split())}
     if "LOCALIZER" in words:
         return "localizer", "A localizer, not an axial stack."
     if words & {"SCREEN", "DOSE", "PROT"} or frame.storage.bits_allocated not in (16, 32):
         return "screen", "A screen capture or dose page, not CT values."
-    if projection := words.intersection(PROJECTIONS):
-        return "projection", f"A projection ({min(projection)}), whose values are not the lung's density."
+    # Some workstations say that they made a projection only in the description.
+    claims = (*frame.image_type[2:], description.upper() if frame.image_type[0] == "DERIVED" else "")
+    if projection := next(filter(None, map(PROJECTION.search, claims)), None):
+        return "projection", f"A projection ({projection[0]}), whose values are not the lung's density."
     if kinds := words.intersection(MAPS) or {frame.rescale_type[:16]}.difference(HU_RESCALE_TYPES):
         return "not_hu_map", f"A map ({min(kinds)}) whose values are not plain Hounsfield units."
     if not (frame.position and frame.orientation and frame.pixel_mm):

@@ -149,7 +149,7 @@ def _converted(raw: RawDataElement) -> tuple[Any, ...]:
     """Most values repeat in every slice, and converting them is most of the cost of a header."""
     try:
         return _values(convert_raw_data_element(raw).value)
-    except (ValueError, OverflowError):
+    except Exception:  # noqa: BLE001  pydicom raises a dozen types on damaged input
         return ()
 
 

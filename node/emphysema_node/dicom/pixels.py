@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import uid
+from pydicom.encaps import get_frame
 from pydicom.pixels.decoders.base import get_decoder
 
 from emphysema_node.analysis.volume import LOWEST_HU, PADDING_HU, Hu, Mask
@@ -25,6 +26,7 @@ DECODERS = {
     uid.JPEG2000: "pylibjpeg",
     uid.HTJ2K: "pylibjpeg",
 }
+END_OF_IMAGE = b"\xff\xd9"
 # In order of preference, so that a sender that offers a choice never compresses with loss for us.
 TRANSFER_SYNTAXES = (*UNCOMPRESSED, *DECODERS)
 
@@ -44,6 +46,13 @@ def read_hu(frame: Frame) -> Hu:
         # Padding at −1024 shares its value with clipped air in the lung: only what joins a corner is padding.
         hu[joined_to_corners((stored >= min(frame.padding)) & (stored <= max(frame.padding)))] = PADDING_HU
     return hu
+
+
+def is_truncated(frame: Frame) -> bool:
+    """Whether the file is too short for an uncompressed frame, which is known without reading it."""
+    storage = frame.storage
+    end = storage.offset + (frame.number or 1) * storage.rows * storage.columns * storage.bits_allocated // 8
+    return storage.transfer_syntax in UNCOMPRESSED and end > storage.file_bytes
 
 
 def same_pixels(first: Frame, second: Frame) -> bool:
@@ -73,7 +82,7 @@ def _stored_values(frame: Frame) -> NDArray[Any]:
     dtype = np.dtype(f"{order}{'i' if storage.signed else 'u'}{storage.bits_allocated // 8}")
     count = storage.rows * storage.columns
     start = storage.offset + index * count * dtype.itemsize
-    if start + count * dtype.itemsize > storage.file_bytes:
+    if is_truncated(frame):
         raise Undecodable("truncated")
     values = np.fromfile(storage.path, dtype, count, offset=start).astype(dtype.newbyteorder("="), copy=False)
     if 0 < (unused := storage.bits_allocated - storage.bits_stored) < storage.bits_allocated:
@@ -99,6 +108,11 @@ def _decompressed(frame: Frame, index: int) -> NDArray[Any]:
     decoder, plugin = get_decoder(storage.transfer_syntax), DECODERS[storage.transfer_syntax]
     try:
         with storage.path.open("rb") as file:
+            file.seek(storage.offset)
+            # Given a stream that stops short, a decoder may take many seconds, or fill the rest with guesses.
+            ending = get_frame(file, index, number_of_frames=storage.frames)[-16:]
+            if storage.transfer_syntax != uid.RLELossless and END_OF_IMAGE not in ending:
+                raise EOFError
             file.seek(storage.offset)
             values, _ = decoder.as_array(file, index=index, decoding_plugin=plugin, **description)
     except Exception:  # noqa: BLE001  each codec has its own errors

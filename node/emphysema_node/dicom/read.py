@@ -5,7 +5,7 @@ import numpy as np
 from emphysema_node.analysis.cores import in_parallel
 from emphysema_node.analysis.verdicts import Refused
 from emphysema_node.analysis.volume import LOWEST_HU, PADDING_HU, Gap, Hu, Volume
-from emphysema_node.dicom.pixels import Undecodable, joined_to_corners, read_hu
+from emphysema_node.dicom.pixels import Undecodable, is_truncated, joined_to_corners, read_hu
 from emphysema_node.dicom.stack import Stack
 
 # A pixel that equals its slice's corner in this many slices of a noisy scan was never reconstructed.
@@ -14,7 +14,11 @@ PADDING_SAMPLES = 24
 
 def read_volume(stack: Stack) -> Volume:
     """Decode every frame. One that cannot be decoded becomes a gap, filled from its neighbour."""
-    hu = np.full(stack.shape, PADDING_HU, np.int16) if stack.offsets.any() else np.empty(stack.shape, np.int16)
+    _check_most_are_sound(["truncated" if is_truncated(frame) else None for frame in stack.frames])
+    try:
+        hu = np.full(stack.shape, PADDING_HU, np.int16) if stack.offsets.any() else np.empty(stack.shape, np.int16)
+    except MemoryError:
+        raise Refused("too_large", "The images do not fit in this machine's memory.") from None
 
     def read(index: int) -> str | None:
         try:
@@ -25,9 +29,7 @@ def read_volume(stack: Stack) -> Volume:
 
     faults = in_parallel(read, range(len(hu)))
     sound = np.flatnonzero([fault is None for fault in faults])
-    if 2 * len(sound) < len(hu):
-        cause = next(filter(None, faults))
-        raise Refused("undecodable", f"{len(hu) - len(sound)} of {len(hu)} images are {cause}. Send them again.")
+    _check_most_are_sound(faults)
     z_mm, gaps = stack.grid.z_mm, list(stack.gaps)
     for index, fault in enumerate(faults):
         if fault:
@@ -36,6 +38,11 @@ def read_volume(stack: Stack) -> Volume:
             gaps.append(Gap(float(low), float(high), f"image {stack.frames[index].instance_number or ''} is {fault}"))
     _mark_undeclared_padding(stack, hu)
     return Volume(hu, stack.grid, stack.thickness_mm, tuple(gaps))
+
+
+def _check_most_are_sound(faults: list[str | None]) -> None:
+    if 2 * len(causes := list(filter(None, faults))) > len(faults):
+        raise Refused("undecodable", f"{len(causes)} of {len(faults)} images are {causes[0]}. Send them again.")
 
 
 def _mark_undeclared_padding(stack: Stack, hu: Hu) -> None:

@@ -87,9 +87,14 @@ def _latest_revision(site: Site, session: Session, series: Series) -> Revision |
 def _as_latest(revision: Revision | None) -> Latest | None:
     if revision is None:
         return None
-    predecessor = Predecessor(revision.fingerprint, revision.number)
     return Latest(
-        revision.series_uid, predecessor, (revision.low_mm, revision.high_mm), revision.span_digest, revision.scores
+        revision.series_uid,
+        Predecessor(revision.fingerprint, revision.number),
+        (revision.low_mm, revision.high_mm),
+        revision.span_digest,
+        revision.scores,
+        revision.has_files,
+        Predecessor(revision.replaces, revision.number - 1) if revision.replaces else None,
     )
 
 
@@ -146,7 +151,9 @@ def _conclude(site: Site, session: Session, series: Series, draft: _Draft, lates
         latest = Revision(
             fingerprint=outcome.fingerprint,
             number=outcome.scores["revision"],
+            replaces=draft.against,
             created_at=now,
+            written_at=now,
             seconds=outcome.seconds,
             low_mm=outcome.span_mm[0],
             high_mm=outcome.span_mm[1],
@@ -155,6 +162,9 @@ def _conclude(site: Site, session: Session, series: Series, draft: _Draft, lates
         )
         series.revisions.append(latest)
     assert latest
+    if outcome.kind == Kind.RESTORED:
+        site.spool.publish(draft.folder, latest.fingerprint)
+        latest.has_files, latest.written_at = True, now
     series.become(State.SKIPPED if outcome.kind == Kind.PASSED_OVER else State.SENDING, now, outcome.reason)
     order_deliveries(latest, destinations)
     reflect_deliveries(latest.series)

@@ -12,7 +12,7 @@ from emphysema_node.config import Selection
 from emphysema_node.dicom.find import readable_headers
 from emphysema_node.dicom.identity import Predecessor
 from emphysema_node.jobs.choice import check_selected, clearly_better
-from emphysema_node.jobs.spool import sync
+from emphysema_node.jobs.spool import sync_all
 
 if TYPE_CHECKING:
     from emphysema_node.dicom.fingerprint import Fingerprint
@@ -29,6 +29,8 @@ class Kind(StrEnum):
     # The latest results stand: these images give the same, or are no better.
     UNCHANGED = "unchanged"
     PASSED_OVER = "passed over"
+    # The same images again, after their result files had expired: those are written anew, under the same UIDs.
+    RESTORED = "restored"
     SKIPPED = "skipped"
     REFUSED = "refused"
     HAS_GAPS = "has gaps"
@@ -43,6 +45,8 @@ class Latest:
     span_mm: tuple[float, float]
     span_digest: str
     scores: dict[str, Any]
+    has_files: bool
+    its_predecessor: Predecessor | None
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,8 @@ class _Checkpoints:
 
     def read(self, fingerprint: "Fingerprint") -> None:
         latest = self.request.latest
+        if latest and not latest.has_files and fingerprint.of(latest.its_predecessor) == latest.predecessor.fingerprint:
+            raise _Decided(Outcome(Kind.RESTORED))
         if latest and fingerprint.of(span_mm=latest.span_mm) == latest.span_digest:
             raise _Decided(Outcome(Kind.UNCHANGED))
 
@@ -115,13 +121,15 @@ def examine(request: Request) -> Outcome:
     try:
         result = process(headers, request.method, request.folder, predecessor=predecessor, checkpoints=checkpoints)
     except _Decided as decided:
+        if request.latest and decided.outcome.kind == Kind.RESTORED:
+            process(headers, request.method, request.folder, predecessor=request.latest.its_predecessor)
+            sync_all(request.folder)
         return decided.outcome
     except Skipped as verdict:
         return Outcome(Kind.SKIPPED, verdict.message)
     except Refused as verdict:
         return Outcome(Kind.REFUSED, verdict.message, doubtful=True)
-    for path in (*request.folder.iterdir(), request.folder):
-        sync(path)
+    sync_all(request.folder)
     low_mm, high_mm = result.findings.anatomy.span_mm
     span_mm = low_mm - REACH_MM, high_mm + REACH_MM
     clipped = not result.findings.anatomy.ends_inside

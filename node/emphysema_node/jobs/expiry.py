@@ -58,11 +58,11 @@ def _with_images(site: Site, states: tuple[State, ...], before: float) -> list[s
 
 def _with_files(site: Site, before: float, *, delivered: bool = False) -> list[int]:
     pending = Revision.deliveries.any(Delivery.job.is_not(None))
-    query = sa.select(Revision.id).where(Revision.has_files, Revision.created_at <= before, ~pending)
+    query = sa.select(Revision.id).where(Revision.has_files, Revision.written_at <= before, ~pending)
     if delivered:
         query = query.where(~Revision.deliveries.any(Delivery.reason != ""), Revision.deliveries.any())
     with site.database.reading() as session:
-        return list(session.scalars(query.order_by(Revision.created_at).limit(BATCH)))
+        return list(session.scalars(query.order_by(Revision.written_at).limit(BATCH)))
 
 
 def _delete_images(site: Site, uid: str, states: tuple[State, ...]) -> None:

@@ -33,7 +33,7 @@ def resend(site: Site, series_uid: str, operator: str) -> None:
         if not series.revisions or not series.revisions[-1].deliveries:
             raise CannotDo("The series has no results, or they have no destination.")
         if not series.revisions[-1].has_files:
-            raise CannotDo("The result files have expired. Send the images again and use rerun.")
+            raise CannotDo("The result files have expired. Use rerun, or send the images again; then resend.")
         for delivery in series.revisions[-1].deliveries:
             order_again(delivery, everything=True)
         audit(session, "resend", operator, series_uid)

@@ -92,6 +92,11 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
+def sync_all(folder: Path) -> None:
+    for path in (*folder.iterdir(), folder):
+        sync(path)
+
+
 def _checked(uid: str) -> str:
     if not is_uid(uid):
         raise ValueError("not a UID")

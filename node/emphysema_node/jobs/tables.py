@@ -100,13 +100,16 @@ class Revision(Base):
     """One set of results. Its files are in the folder named by its fingerprint."""
 
     __tablename__ = "revisions"
-    __table_args__ = (Index(None, "has_files", "created_at"),)
+    __table_args__ = (Index(None, "has_files", "written_at"),)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     series_uid: Mapped[str] = mapped_column(ForeignKey("series.uid"), index=True)
     fingerprint: Mapped[str] = mapped_column(unique=True)
     number: Mapped[int]
+    # The fingerprint of the revision before it.
+    replaces: Mapped[str | None]
     created_at: Mapped[float]
+    written_at: Mapped[float]
     seconds: Mapped[float]
     # The table positions that the results depend on, and the digest of the images there.
     low_mm: Mapped[float]

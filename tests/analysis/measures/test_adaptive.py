@@ -5,7 +5,7 @@ from scipy import ndimage, optimize, special, stats
 from emphysema_node.analysis.measures import excess
 from emphysema_node.analysis.measures.adaptive import fit_threshold
 from emphysema_node.analysis.measures.density import BINS_HU, Histogram
-from emphysema_node.analysis.measures.gamma_mixture import Mixture, fit_lung
+from emphysema_node.analysis.measures.gamma_mixture import LungLikelihood, Mixture
 from emphysema_node.phantom.scene import Truth
 from tests.kit.chests import routine
 from tests.kit.real import findings_of, real_findings
@@ -63,7 +63,7 @@ def test_the_histogram_em_agrees_with_the_papers_equations_on_voxels():
     # An empty first bin, so that nothing is censored.
     hu = np.arange(x.min() - 1, x.max() + 1)
     air = Mixture(np.ones(1), np.array([-990.0]), np.array([25.0]), SHIFT)
-    fitted = fit_lung(hu, np.bincount((x - hu[0]).astype(int)).astype(float), air, rounds=60)
+    fitted = LungLikelihood(hu, np.bincount((x - hu[0]).astype(int)).astype(float), air).expectation_maximization(60)
     assert fitted.weights == pytest.approx(weights, abs=1e-5)
     assert fitted.shapes == pytest.approx(shapes, rel=1e-3)
 

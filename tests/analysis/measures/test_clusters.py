@@ -22,10 +22,11 @@ def test_the_example_drawn_on_a_slice_gives_the_same():
 
 @pytest.mark.parametrize("exponent", [0.6, 1.0, 1.6, 2.5])
 def test_a_simulated_power_law_is_recovered(exponent):
-    sizes = np.floor(2 * np.random.default_rng(1).random(100_000) ** (-1 / exponent)).astype(np.int64)
-    law = power_law(sizes)
-    assert law.exponent == pytest.approx(exponent, rel=0.06)
-    assert law.r_squared > 0.98
+    # The few largest clusters sway any one sample's slope, so the estimator is judged over many.
+    samples = np.floor(2 * np.random.default_rng(1).random((25, 50_000)) ** (-1 / exponent)).astype(np.int64)
+    laws = [power_law(sizes) for sizes in samples]
+    assert np.median([law.exponent for law in laws]) == pytest.approx(exponent, rel=0.06)
+    assert np.median([law.r_squared for law in laws]) > 0.98
 
 
 @pytest.mark.parametrize("sizes", [[], [1] * 50, [2] * 20 + [3] * 5, [2, 5, 9]])

@@ -15,7 +15,9 @@ from emphysema_node.analysis.volume import Floats
 TISSUE_MEANS_HU = (-950, -900, -850, -800, -750, -700, -600, -500, -400)
 # For symmetric air the likelihood pushes δ to −∞. This many deviations below the mean, a Gamma is as good as normal.
 DEEPEST_SHIFT = 15
-ROUNDS = 400
+ROUNDS = 150
+# Brings the likelihood's curvature near 1, which the optimizer assumes at first.
+COST_SCALE = 100
 # A narrower component than this is a spike in the histogram, not a tissue.
 LARGEST_SHAPE = 1e5
 
@@ -66,27 +68,73 @@ def fit_air(hu: Floats, counts: Floats, highest_shift_hu: float) -> Mixture:
     return air(optimize.minimize(cost, [0, 1, deepest / 2], method="L-BFGS-B", bounds=bounds, tol=1e-12).x)
 
 
-def fit_lung(hu: Floats, counts: Floats, air: Mixture, *, rounds: int = ROUNDS) -> Mixture:
-    """Expectation maximization (6, 7) with the air component fixed, and all means."""
-    means_hu = np.array([air.means_hu[0], *(mean for mean in TISSUE_MEANS_HU if mean > air.means_hu[0])])
-    means = means_hu[:, None] - air.shift_hu
-    # The censored bin's count is shared out, each round, over itself and the values below it.
-    hidden = np.arange(np.floor(air.shift_hu) + 1, hu[0] + 1)
-    seen = np.flatnonzero(counts[1:]) + 1
-    x = np.concatenate([hidden, hu[seen]]) - air.shift_hu
-    shares = np.concatenate([np.zeros(len(hidden)), counts[seen]]) / counts.sum()
-    # With β = μ/α, the log density is α log α − log Γ(α) − α(1 + divergence) − log x.
-    divergence = x / means - np.log(x / means) - 1
-    weights, shapes = np.full(len(means), 1 / len(means)), np.array([air.shapes[0]] + [2.0] * (len(means) - 1))
-    for _ in range(rounds):
-        level = np.log(weights + 1e-300) + shapes * np.log(shapes) - special.gammaln(shapes) - shapes
-        joint = np.exp(np.maximum(level[:, None] - shapes[:, None] * divergence, -600)) / x
-        total = joint.sum(axis=0)
-        shares[: len(hidden)] = counts[0] / counts.sum() * total[: len(hidden)] / total[: len(hidden)].sum()
-        posterior = joint * (shares / total)
-        weights = posterior.sum(axis=1)
-        shapes[1:] = _shape((posterior * divergence).sum(axis=1)[1:] / np.maximum(weights[1:], 1e-300))
-    return Mixture(weights, means_hu, shapes, air.shift_hu)
+class LungLikelihood:
+    """A lung's histogram under the mixture whose air component, shift and means are all fixed."""
+
+    def __init__(self, hu: Floats, counts: Floats, air: Mixture) -> None:
+        self._air = air
+        self._means_hu = np.array([air.means_hu[0], *(mean for mean in TISSUE_MEANS_HU if mean > air.means_hu[0])])
+        # The censored bin stands for itself and all the values below it.
+        hidden = np.arange(np.floor(air.shift_hu) + 1, hu[0] + 1)
+        seen = np.flatnonzero(counts[1:]) + 1
+        self._hidden, self._censored_share, self._shares = (
+            len(hidden),
+            counts[0] / counts.sum(),
+            counts[seen] / counts.sum(),
+        )
+        self._x = np.concatenate([hidden, hu[seen]]) - air.shift_hu
+        ratio = self._x / (self._means_hu[:, None] - air.shift_hu)
+        self._divergence = ratio - np.log(ratio) - 1
+
+    def expectation_maximization(self, rounds: int) -> Mixture:
+        """(6) and (7), from the paper's starting values."""
+        count = len(self._means_hu)
+        weights, shapes = np.full(count, 1 / count), np.array([self._air.shapes[0]] + [2.0] * (count - 1))
+        for _ in range(rounds):
+            _, support, divergence = self._expect(weights, shapes)
+            weights, shapes[1:] = weights * support, _shape(divergence[1:] / np.maximum(support[1:], 1e-300))
+        return Mixture(weights, self._means_hu, shapes, self._air.shift_hu)
+
+    def climbed(self, start: Mixture) -> Mixture:
+        """The maximum that EM is heading for. EM itself needs tens of thousands of rounds to part air from the
+        −950 HU component, and stopping early puts the threshold up to 8 HU low.
+        """
+        count = len(start.weights)
+
+        def shapes_of(point: Floats) -> Floats:
+            return np.concatenate([start.shapes[:1], np.exp(point[count:])])
+
+        def cost(point: Floats) -> tuple[float, Floats]:
+            # Adding the weights' sum makes it 1 at the minimum, with no constraint.
+            weights, shapes = np.maximum(point[:count], 0), shapes_of(point)
+            likelihood, support, divergence = self._expect(weights, shapes)
+            by_shape = weights * shapes * (support * (np.log(shapes) - special.digamma(shapes)) - divergence)
+            return COST_SCALE * (weights.sum() - likelihood), COST_SCALE * np.concatenate([1 - support, -by_shape[1:]])
+
+        bounds = [(1e-9, 1.0)] * count + [(0.0, np.log(LARGEST_SHAPE))] * (count - 1)
+        first = np.clip(np.concatenate([start.weights, np.log(start.shapes[1:])]), *np.transpose(bounds))
+        options = {"maxiter": 500, "ftol": 1e-8}
+        found = optimize.minimize(cost, first, jac=True, method="SLSQP", bounds=bounds, options=options)
+        best = found.x if found.fun <= cost(first)[0] else first
+        return Mixture(best[:count] / best[:count].sum(), start.means_hu, shapes_of(best), start.shift_hu)
+
+    def _expect(self, weights: Floats, shapes: Floats) -> tuple[float, Floats, Floats]:
+        """The mean log likelihood; and for each component, per unit of its weight, the sums of its posterior (7)
+        and of its posterior times the right side of (6).
+        """
+        # With β = μ/α, the log density is α log α − log Γ(α) − α(1 + divergence) − log x.
+        level = shapes * np.log(shapes) - special.gammaln(shapes) - shapes
+        density = np.exp(np.maximum(level[:, None] - shapes[:, None] * self._divergence, -300)) / self._x
+        total = np.einsum("j,ji->i", weights, density) + 1e-300
+        censored, seen = total[: self._hidden].sum(), total[self._hidden :]
+        scaled = density * np.concatenate([np.full(self._hidden, self._censored_share / censored), self._shares / seen])
+        likelihood = self._censored_share * np.log(censored) + np.sum(self._shares * np.log(seen))
+        return float(likelihood), scaled.sum(axis=1), (scaled * self._divergence).sum(axis=1)
+
+
+def fit_lung(hu: Floats, counts: Floats, air: Mixture) -> Mixture:
+    likelihood = LungLikelihood(hu, counts, air)
+    return likelihood.climbed(likelihood.expectation_maximization(ROUNDS))
 
 
 def equal_error_hu(air: Mixture, tissue: Mixture) -> float:

@@ -4,10 +4,11 @@ import cv2
 import numpy as np
 
 from emphysema_node.analysis.segmentation.anatomy import Anatomy
+from emphysema_node.analysis.segmentation.chest import field_too_narrow
 from emphysema_node.analysis.segmentation.morphology import in_plane
 from emphysema_node.analysis.segmentation.trachea import has_tube_below
 from emphysema_node.analysis.verdicts import Caveat, Refused
-from emphysema_node.analysis.volume import LOWEST_HU, SIDES
+from emphysema_node.analysis.volume import LOWEST_HU, RIGHT, SIDES
 
 # Routine scans often cut 20 to 25 cm² of a posterior recess. Beyond this share of the lung's widest section, it is
 # no longer a tip.
@@ -17,6 +18,8 @@ SMALLEST_FACE_MM2 = 100
 VOLUME_RANGE_ML = (500, 13_000)
 HEIGHT_RANGE_MM = (80, 450)
 MOST_AIRWAYS_ML = 350
+# From the middle of one lung to well past the middle of the other.
+OTHER_SIDE_MM = 150
 SIDE_NAMES = {side: name for name, side in SIDES.items()}
 
 
@@ -27,6 +30,7 @@ def check_masks(anatomy: Anatomy) -> list[Caveat]:
     _check_plausible(anatomy)
     if len(anatomy.sections_mm2) == 1:
         (side,) = anatomy.sections_mm2
+        _check_other_side_shown(anatomy, side)
         message = (
             f"Only the {SIDE_NAMES[side]} lung is aerated. Scores for both lungs are its own; the other's are null."
         )
@@ -76,6 +80,14 @@ def _check_coverage(anatomy: Anatomy) -> list[Caveat]:
         )
     tips = ", ".join(f"{SIDE_NAMES[side]} {end} {face / 100:.0f} cm2" for _, face, side, end in cuts)
     return [Caveat("clipped_tip", f"The scan clips a tip of lung ({tips}). Volumes read slightly low.")]
+
+
+def _check_other_side_shown(anatomy: Anatomy, side: int) -> None:
+    """A lung is absent only if its place is in the picture."""
+    centre = np.average(np.arange(anatomy.coarse_lungs.shape[2]), weights=anatomy.coarse_lungs.sum(axis=(0, 1)))
+    edge = anatomy.chest.field_columns[side == RIGHT]
+    if abs(edge - centre) * anatomy.chest.coarse.spacing_mm[2] < OTHER_SIDE_MM:
+        raise field_too_narrow(f"the images show only the {SIDE_NAMES[side]} side of the chest")
 
 
 def _check_plausible(anatomy: Anatomy) -> None:

@@ -19,6 +19,10 @@ SMALLEST_LUNG_ML = 150
 LUNG_SECTION_MM2 = 1200
 # From that level up, the apex and then the trachea above it.
 HEADROOM_MM = 50
+# No pair of adult lungs fits in less.
+NARROWEST_FIELD_MM = 190
+# No pocket of gut gas is this large, so air that is, and is not quite empty, is destroyed lung.
+LARGEST_GAS_ML = 1000
 
 
 @dataclass(frozen=True)
@@ -30,11 +34,14 @@ class Chest:
     coarse: Coarse
     air: Mask
     lung_hu: float
+    # The first and last column of the reconstructed field, counted like those of `coarse`.
+    field_columns: tuple[int, int]
 
 
 def find_chest(volume: Volume) -> Chest:
     """Raises `Refused` where there are no lungs, or the values are not HU."""
     coarse = coarsen(volume)
+    _check_scale(coarse.hu)
     spacing_mm = coarse.spacing_mm
     air = np.stack(in_parallel(lambda plane: _air_in_body(plane, spacing_mm), coarse.hu))
     parts = components(air, spacing_mm)
@@ -44,11 +51,14 @@ def find_chest(volume: Volume) -> Chest:
         if (level := lung_level(coarse.hu[box], parts.labels[box] == label, spacing_mm)) is not None:
             levels[label] = level
     if not levels:
-        raise _no_lungs(coarse.hu)
+        raise Refused("no_lungs", "No lungs were found. Send a series that covers the whole chest.")
 
     lungs = parts.mask(list(levels))
     section_mm2 = np.array([np.count_nonzero(plane) for plane in lungs]) * spacing_mm[1] * spacing_mm[2]
     widest = int(section_mm2.argmax())
+    field = np.flatnonzero((coarse.hu[widest] >= LOWEST_HU).any(axis=0))
+    if (field_mm := len(field) * spacing_mm[2]) < NARROWEST_FIELD_MM:
+        raise field_too_narrow(f"the images are only {field_mm:.0f} mm wide")
     top = widest + int(np.argmax(np.append(section_mm2[widest:], 0) < LUNG_SECTION_MM2))
     top = min(top + in_voxels(HEADROOM_MM, spacing_mm)[0], len(lungs))
     lungs[top:] = False
@@ -58,7 +68,8 @@ def find_chest(volume: Volume) -> Chest:
     reach = in_voxels(40, spacing_mm)[2]
     box = slice(z.start, top), y, slice(min(x.start, max(middle - reach, 0)), max(x.stop, middle + reach))
     cropped, source_box = coarse.crop((box[0], box[1], slice(box[2].start, min(box[2].stop, lungs.shape[2]))))
-    return Chest(volume.crop(source_box), source_box, cropped, air[box].copy(), next(iter(levels.values())))
+    columns = int(field[0]) - box[2].start, int(field[-1]) - box[2].start
+    return Chest(volume.crop(source_box), source_box, cropped, air[box].copy(), next(iter(levels.values())), columns)
 
 
 def lung_level(hu: Hu, part: Mask, spacing_mm: Spacing) -> float | None:
@@ -70,7 +81,8 @@ def lung_level(hu: Hu, part: Mask, spacing_mm: Spacing) -> float | None:
         return None
     low, median, high = np.percentile(inner, [3, 50, 97])
     has_vessels = high - median > 60 + (median - low) and np.percentile(inner, 75) > -975
-    return float(median) if median > -935 or has_vessels else None
+    large = np.count_nonzero(part) * np.prod(spacing_mm) / 1000 > LARGEST_GAS_ML and median > -988
+    return float(median) if median > -935 or has_vessels or large else None
 
 
 def _air_in_body(plane: Hu, spacing_mm: Spacing) -> Mask:
@@ -94,14 +106,20 @@ def _air_in_body(plane: Hu, spacing_mm: Spacing) -> Mask:
     return np.asarray(inside.take(np.asarray(labels, np.intp)))
 
 
-def _no_lungs(hu: Hu) -> Refused:
-    middle = hu[:, hu.shape[1] // 4 : -hu.shape[1] // 4, hu.shape[2] // 4 : -hu.shape[2] // 4]
-    values = hu[hu >= LOWEST_HU]
+def _check_scale(hu: Hu) -> None:
+    """Every chest image holds air, in the trachea if nowhere else."""
+    sample = hu[:: max(len(hu) // 40, 1)]
+    middle = sample[:, hu.shape[1] // 4 : -hu.shape[1] // 4, hu.shape[2] // 4 : -hu.shape[2] // 4]
+    values = sample[sample >= LOWEST_HU]
     if not values.size or np.mean(middle < LOWEST_HU) > 0.2:
-        return not_hounsfield(f"much of the image lies below {LOWEST_HU}")
-    if (darkest := np.percentile(values, 0.5)) > -850:
-        return not_hounsfield(f"the darkest part of the image reads {darkest:.0f}, where air would read −1000")
-    return Refused("no_lungs", "No lungs were found. Send a series that covers the whole chest.")
+        raise not_hounsfield(f"much of the image lies below {LOWEST_HU}")
+    darkest, dark = np.percentile(values, [0.1, 5])
+    if darkest > -800 or dark < -1130:
+        raise not_hounsfield(f"the darkest part of the image reads {dark:.0f}, where air would read -1000")
+
+
+def field_too_narrow(evidence: str) -> Refused:
+    return Refused("lungs_cut_off", f"The lungs are cut off: {evidence}. Reconstruct a wider field of view.")
 
 
 def not_hounsfield(evidence: str) -> Refused:

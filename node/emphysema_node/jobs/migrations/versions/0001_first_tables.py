@@ -66,7 +66,9 @@ def upgrade() -> None:
         sa.Column("series_uid", sa.Text(), nullable=False),
         sa.Column("fingerprint", sa.Text(), nullable=False),
         sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("replaces", sa.Text(), nullable=True),
         sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("written_at", sa.Double(), nullable=False),
         sa.Column("seconds", sa.Double(), nullable=False),
         sa.Column("low_mm", sa.Double(), nullable=False),
         sa.Column("high_mm", sa.Double(), nullable=False),
@@ -78,7 +80,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("fingerprint", name=op.f("uq_revisions_fingerprint")),
     )
     op.create_index(
-        op.f("ix_revisions_has_files_revisions_created_at"), "revisions", ["has_files", "created_at"], unique=False
+        op.f("ix_revisions_has_files_revisions_written_at"), "revisions", ["has_files", "written_at"], unique=False
     )
     op.create_index(op.f("ix_revisions_series_uid"), "revisions", ["series_uid"], unique=False)
     op.create_table(
