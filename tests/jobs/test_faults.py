@@ -11,7 +11,7 @@ import pytest
 from pydicom.uid import SegmentationStorage
 
 from tests.kit.chests import routine
-from tests.kit.servers import ENVIRONMENT, HOST, RESULTS, eventually, storescu
+from tests.kit.servers import ENVIRONMENT, HOST, RESULTS, dcmtk, eventually, storescu
 
 
 def analysing(node, scan, times=1):
@@ -31,7 +31,7 @@ def test_a_kill_at_each_stage_loses_and_doubles_nothing(new_node, archive, new_s
 
     # While receiving: what was answered stays, so only the rest is sent again.
     sender = subprocess.Popen(
-        ["storescu", "-v", "-aet", "PACS", "-aec", "EMPHYSEMA", HOST, str(node.port), *scan.paths],
+        [dcmtk("storescu"), "-v", "-aet", "PACS", "-aec", "EMPHYSEMA", HOST, str(node.port), *scan.paths],
         stderr=subprocess.STDOUT,
         stdout=subprocess.PIPE,
         text=True,

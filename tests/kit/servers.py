@@ -50,6 +50,11 @@ def status_of(url, **options):
         return None
 
 
+def dcmtk(program):
+    """pynetdicom installs programs of the same names beside Python."""
+    return shutil.which(program, path=os.pathsep.join(p for p in os.get_exec_path() if Path(p) != BIN))
+
+
 def as_toml(settings):
     tables = [(f"[[{k}]]", t) for k, v in settings.items() if isinstance(v, list) for t in v]
     tables += [(f"[{k}]", v) for k, v in settings.items() if isinstance(v, dict)]
@@ -60,7 +65,7 @@ def as_toml(settings):
 
 def storescu(port, paths, *options, calling="PACS", called="EMPHYSEMA"):
     return subprocess.run(
-        ["storescu", "-aet", calling, "-aec", called, "-R", *map(str, options), HOST, str(port), *paths],
+        [dcmtk("storescu"), "-aet", calling, "-aec", called, "-R", *map(str, options), HOST, str(port), *paths],
         capture_output=True,
         text=True,
         check=False,

@@ -34,9 +34,8 @@ def tally(archive, studies):
     }
 
 
-def send_until_answered(port_of, paths):
-    while storescu(port_of(), paths).returncode:
-        time.sleep(0.3)
+def send_until_answered(port, paths):
+    eventually(lambda: storescu(port, paths).returncode == 0 or time.sleep(0.3), 180)
 
 
 def chaos(node, archive, folder, kills, seed=1):
@@ -47,7 +46,7 @@ def chaos(node, archive, folder, kills, seed=1):
         while not enough.wait(1.0):
             images = ct_images(tiny().volume, study=f"chaos {len(studies)}")
             studies.append(images[0].StudyInstanceUID)
-            send_until_answered(lambda: node.port, save_images(images, folder / "sending"))
+            send_until_answered(node.port, save_images(images, folder / "sending"))
 
     node.start()
     sender = threading.Thread(target=keep_sending, daemon=True)
@@ -93,7 +92,7 @@ def soak(node, archive, count, senders=8):
     with ThreadPoolExecutor(senders) as pool:
         for quarter in range(4):
             sent += pool.map(send, range(quarter * count // 4, (quarter + 1) * count // 4))
-            eventually(lambda: [state for state, _ in node.states().values()].count("delivered") == len(sent), 900)
+            eventually(lambda: {state for state, _ in node.states().values()} == {"delivered"}, 900)
             processes = [psutil.Process(node.process.pid), *node.workers()]
             usage.append((sum(p.memory_info().rss for p in processes) >> 20, sum(p.num_fds() for p in processes)))
     return tally(archive, [study for study, _ in sent]) | {

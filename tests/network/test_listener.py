@@ -16,7 +16,7 @@ from emphysema_node.dicom.pixels import TRANSFER_SYNTAXES
 from emphysema_node.network.transport import MOST_STRANGERS
 from tests.kit import rewrites as r
 from tests.kit.real import ROOT
-from tests.kit.servers import HOST, Archive, Node, eventually
+from tests.kit.servers import HOST, Archive, Node, dcmtk, eventually
 
 CONSOLES = [
     {"ae_title": "BY_NAME", "host": "localhost", "send_results_to": []},
@@ -153,7 +153,7 @@ def test_idle_half_sent_and_oversized_connections_do_not_keep_a_sender_out(runni
     node.reaches(scan.uid, "delivered")
     eventually(lambda: all(map(is_closed, crowd)), 60)
     assert (
-        subprocess.run(["echoscu", "-aet", "PACS", "-aec", "EMPHYSEMA", HOST, str(node.port)], check=False).returncode
+        subprocess.run([dcmtk("echoscu"), "-aet", "PACS", "-aec", "EMPHYSEMA", HOST, str(node.port)], check=False).returncode
         == 0
     )
 

@@ -8,7 +8,7 @@ import pytest
 import trustme
 
 from tests.kit.readback import dciodvfy_errors
-from tests.kit.servers import ENVIRONMENT, HOST, RESULTS, eventually, free_port, storescu
+from tests.kit.servers import ENVIRONMENT, HOST, RESULTS, dcmtk, eventually, free_port, storescu
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def start_storescp(cleanup, folder, *options):
     folder.mkdir()
     port = free_port()
     process = subprocess.Popen(
-        ["storescp", "-od", folder, *options, str(port)], env=ENVIRONMENT, stderr=subprocess.DEVNULL
+        [dcmtk("storescp"), "-od", folder, *options, str(port)], env=ENVIRONMENT, stderr=subprocess.DEVNULL
     )
     cleanup.callback(process.wait)
     cleanup.callback(process.kill)

@@ -153,7 +153,7 @@ def test_an_airway_that_opens_into_a_bulla_does_not_swallow_it():
         scene.ellipsoid((-88, -22, 88), (15, 15, 15), -1000, RIGHT)
 
     chest = routine(pixel_mm=0.9, step_mm=1.25, final_extras=(bulla,))
-    found, airways = assert_masks_match(chest, findings_of(chest.volume))
+    _, airways = assert_masks_match(chest, findings_of(chest.volume))
     # The other segmental bronchi are still reached.
     tree = chest.truth == Truth.AIRWAY
     tree[chest.volume.grid.z_mm > 100] = False
