@@ -9,20 +9,22 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product, starmap
 from pathlib import Path
 from typing import Protocol
 
 from emphysema_node import __version__
 from emphysema_node.analysis.method import Method
 from emphysema_node.analysis.verdicts import NotScored, Refused
+from emphysema_node.cohort.knowledge import Knowledge
 from emphysema_node.dicom.find import find_series, list_files, readable_headers, series_of
 from emphysema_node.dicom.header import Unreadable, is_uid
-from emphysema_node.dicom.identity import FILES, SCORES_FILE
+from emphysema_node.dicom.identity import FILES, PDF_FILE, SCORES_FILE
 from emphysema_node.faults import fault_of
-from emphysema_node.report.table import Row, scored_row, write_table
+from emphysema_node.report.outputs import MASKS, MaskFormat, Outputs, mask_file
+from emphysema_node.report.table import TABLE_FILE, Row, scored_row, write_table
 from emphysema_node.workers import WorkerFailed, Workers, default_workers, usable_bytes
 
-TABLE_FILE = "scores.csv"
 # One line for each finished series, from which a run resumes and the table is rebuilt.
 LEDGER_FILE = ".finished.jsonl"
 # Starting worker processes takes about as long as reading this many headers.
@@ -31,6 +33,7 @@ CHUNK_FILES = 200
 # A series with fewer bytes than this is a localizer or a report, not worth a worker process.
 SMALL_SERIES_BYTES = 3 * 2**20
 TIMEOUT_SECONDS = 1800
+MASK_ENDINGS = (".nii.gz", ".nii", ".nrrd", ".seg.dcm", ".dcm")
 
 
 class Watcher(Protocol):
@@ -44,26 +47,45 @@ class Watcher(Protocol):
 
 
 @dataclass(frozen=True)
+class Run:
+    """`lung_masks` is one corrected mask, or a folder of them named by SeriesInstanceUID."""
+
+    out: Path
+    method: Method
+    outputs: Outputs
+    knowledge: Knowledge
+    lung_masks: Path | None = None
+
+
+@dataclass(frozen=True)
 class Task:
     series_uid: str
     files: list[Path]
-    method: Method
-    out: Path
+    run: Run
 
     @cached_property
     def key(self) -> str:
         """Changes when the files, the settings or our version do."""
-        files = [(str(path.resolve()), (stat := path.stat()).st_size, stat.st_mtime_ns) for path in self.files]
-        return hashlib.sha256(repr((__version__, self.method, files)).encode()).hexdigest()
+        inputs = [*self.files, *filter(None, [self.lung_mask])]
+        files = [(str(path.resolve()), (stat := path.stat()).st_size, stat.st_mtime_ns) for path in inputs]
+        choices = self.run.method, self.run.outputs, self.run.knowledge.digest
+        return hashlib.sha256(repr((__version__, choices, files)).encode()).hexdigest()
+
+    @cached_property
+    def lung_mask(self) -> Path | None:
+        masks = self.run.lung_masks
+        if masks is None or masks.is_file():
+            return masks
+        return next(filter(Path.is_file, (masks / (self.series_uid + end) for end in MASK_ENDINGS)), None)
 
     @property
     def folder(self) -> Path | None:
-        return self.out / self.series_uid if is_uid(self.series_uid) else None
+        return self.run.out / self.series_uid if is_uid(self.series_uid) else None
 
 
 class Batch:
-    def __init__(self, out: Path, method: Method, watcher: Watcher, worker_count: int | None = None) -> None:
-        self._out, self._method, self._watcher = out, method, watcher
+    def __init__(self, run: Run, watcher: Watcher, worker_count: int | None = None) -> None:
+        self._run, self._out, self._watcher = run, run.out, watcher
         self._count = worker_count or default_workers()
         self._cleanup = ExitStack()
 
@@ -72,7 +94,7 @@ class Batch:
         self._out.mkdir(parents=True, exist_ok=True)
         ledger = self._read_ledger()
         results = {self._out / uid for uid in ledger}
-        files = [path for path in list_files(paths) if path.parent not in results]
+        files = [path for path in list_files(paths) if path.parent not in results and path != self._run.lung_masks]
         with self._cleanup:
             found = self._cleanup.enter_context(find_series(files, self._sort))
             self._cleanup.callback(self._write_table, ledger)
@@ -84,7 +106,7 @@ class Batch:
             for row in rows:
                 self._watcher.finished(row)
                 ledger[str(row["reason"])] = ("", row)
-            tasks = [Task(uid, files, self._method, self._out) for uid, files in found.series.items()]
+            tasks = [Task(uid, files, self._run) for uid, files in found.series.items()]
             waiting = [task for task in tasks if not _is_finished(task, ledger)]
             if len(waiting) < len(tasks):
                 self._watcher.notice(f"{len(tasks) - len(waiting)} series are finished already, from an earlier run.")
@@ -148,12 +170,14 @@ class Batch:
 
 def score_series(task: Task) -> Row:
     """The series' folder gets all of its files or none: those of an earlier run do not outlive a refusal."""
-    from emphysema_node.pipeline import process
+    from emphysema_node.pipeline import Order, process
 
     headers = readable_headers(task.files)
-    with tempfile.TemporaryDirectory(prefix=".writing-", dir=task.out) as scratch:
+    with tempfile.TemporaryDirectory(prefix=".writing-", dir=task.run.out) as scratch:
         try:
-            row = scored_row(process(headers, task.method, Path(scratch)).scores)
+            result = process(headers, Order(task.run.method, task.run.knowledge, lung_mask=task.lung_mask))
+            result.write(Path(scratch), task.run.outputs)
+            row = scored_row(result.scores)
         except NotScored as verdict:
             row = {
                 "status": "refused" if isinstance(verdict, Refused) else "skipped",
@@ -187,7 +211,7 @@ def _guarded(task: Task, score: Callable[[Task], Row]) -> Row:
 def _clear(folder: Path | None) -> None:
     """Only our own files: the folder may hold the user's too."""
     if folder and folder.is_dir():
-        for name in (SCORES_FILE, *FILES.values()):
+        for name in (SCORES_FILE, PDF_FILE, *FILES.values(), *starmap(mask_file, product(MASKS, MaskFormat))):
             (folder / name).unlink(missing_ok=True)
         with suppress(OSError):
             folder.rmdir()
@@ -197,4 +221,4 @@ def _is_finished(task: Task, ledger: dict[str, tuple[str, Row]]) -> bool:
     key, row = ledger.get(task.series_uid, ("", {}))
     if key != task.key or row["status"] == "failed":
         return False
-    return row["status"] != "scored" or (task.out / task.series_uid / SCORES_FILE).exists()
+    return row["status"] != "scored" or (task.run.out / task.series_uid / SCORES_FILE).exists()

@@ -4,8 +4,9 @@ import ipaddress
 import os
 import re
 import tomllib
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -20,9 +21,15 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
+from emphysema_node.analysis.measures import catalog
 from emphysema_node.analysis.method import PERCENTILE_RANGE, STANDARD_PERCENTILE, THRESHOLD_RANGE_HU, Method
 
+if TYPE_CHECKING:
+    from emphysema_node.cohort.knowledge import Knowledge
+
 PREFIX = "EMPHYSEMA_"
+# Names a settings file beneath the user's own. The container image sets its addresses and data folder this way.
+DEFAULTS = f"{PREFIX}DEFAULTS"
 MOST_SETTINGS_BYTES = 2**20
 
 
@@ -95,6 +102,15 @@ class Node(Section):
 class Web(Section):
     host: Host = "127.0.0.1"
     port: Port = 8080
+    password: Annotated[SecretStr, Field(min_length=8)] | None = None
+    names: tuple[str, ...] = ()
+
+    @field_validator("password")
+    @classmethod
+    def _ascii(cls, password: SecretStr | None) -> SecretStr | None:
+        if password and not password.get_secret_value().isascii():
+            raise ValueError("use ASCII characters only, since browsers differ in how they send others")
+        return password
 
 
 class Tls(Section):
@@ -119,6 +135,7 @@ class Peer(Section):
     port: Port | None = None
     tls: bool = False
     send_results_to: tuple[AeTitle, ...] | None = None
+    fetch_priors: bool = False
 
     @property
     def destinations(self) -> tuple[str, ...]:
@@ -128,6 +145,8 @@ class Peer(Section):
     def _reachable(self) -> Self:
         if self.port is None and self.send_results_to is None:
             raise ValueError("give port, so that results can return to it, or send_results_to")
+        if self.port is None and self.fetch_priors:
+            raise ValueError("fetch_priors needs port; set it on the archive that this peer's results go to")
         if self.port is not None and "/" in self.host:
             raise ValueError("a peer with a port needs one host, not a range")
         return self
@@ -161,6 +180,30 @@ class Retention(Section):
     results_hours: Duration = 168.0
 
 
+class Reports(Section):
+    summary_image: bool = True
+    pdf: bool = True
+    refusal_notice: bool = True
+
+
+class Change(Section):
+    limits: dict[str, Positive] = Field(default_factory=dict)
+    limits_source: Annotated[str, Field(max_length=200)] = ""
+
+    @model_validator(mode="after")
+    def _known_and_sourced(self) -> Self:
+        known = {item.key for item in catalog.COHORT_COLUMNS.values()}
+        if unknown := [key for key in self.limits if key not in known and not catalog.density_of(key)]:
+            raise ValueError(f"limits: {unknown[0]} is none of {', '.join(sorted(known))}")
+        if self.limits and not self.limits_source:
+            raise ValueError("limits needs limits_source, since each report says where its limits come from")
+        return self
+
+
+class Models(Section):
+    files: tuple[File, ...] = ()
+
+
 class Settings(Section):
     node: Node = Field(default_factory=dict)  # type: ignore[assignment]
     web: Web = Web()
@@ -168,6 +211,9 @@ class Settings(Section):
     analysis: Analysis = Analysis()
     selection: Selection = Selection()
     retention: Retention = Retention()
+    reports: Reports = Reports()
+    change: Change = Change()
+    models: Models = Models()
     peers: tuple[Peer, ...] = ()
 
     @model_validator(mode="after")
@@ -184,6 +230,22 @@ class Settings(Section):
     def destinations(self) -> dict[str, Peer]:
         return {peer.ae_title: peer for peer in self.peers if peer.port}
 
+    @cached_property
+    def knowledge(self) -> "Knowledge":
+        """The site's limits and models. Raises `BadSettings`."""
+        from emphysema_node.cohort.change import Yardstick
+        from emphysema_node.cohort.knowledge import Knowledge
+        from emphysema_node.cohort.models import BadModel, InspirationModel, load_model
+
+        try:
+            models = [load_model(path) for path in self.models.files]
+        except BadModel as error:
+            raise BadSettings(f"models.files: {error}") from None
+        if len(breath := [model for model in models if isinstance(model, InspirationModel)]) > 1:
+            raise BadSettings("models.files: only one inspiration model can be used")
+        yardstick = Yardstick(next(iter(breath), None), self.change.limits, self.change.limits_source)
+        return Knowledge((), yardstick, tuple(model for model in models if not isinstance(model, InspirationModel)))
+
 
 class _Environment(BaseSettings, Settings):
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_nested_delimiter="__", env_ignore_empty=True)
@@ -191,20 +253,13 @@ class _Environment(BaseSettings, Settings):
 
 def load_settings(path: Path | None) -> Settings:
     """The environment wins over the file. Raises `BadSettings`."""
-    try:
-        if path and path.stat().st_size > MOST_SETTINGS_BYTES:
-            raise ValueError("it is larger than 1 MiB")
-        written = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}
-    except (OSError, ValueError, RecursionError) as error:
-        raise BadSettings(f"{path} cannot be read as UTF-8 TOML: {error}") from None
+    written = _overlaid(*(_read(Path(file)) if file else {} for file in (os.environ.get(DEFAULTS), path)))
     for name in os.environ:
         section, nested, _ = name.removeprefix(PREFIX).lower().partition("__")
         if name.startswith(PREFIX) and nested and section not in set(Settings.model_fields) - {"peers"}:
             raise BadSettings(f"{name}: unknown key. Peers are given as a JSON list in {PREFIX}PEERS.")
     try:
-        for section, values in EnvSettingsSource(_Environment)().items():
-            both_tables = isinstance(values, dict) and isinstance(written.get(section), dict)
-            written[section] = written[section] | values if both_tables else values
+        written = _overlaid(written, EnvSettingsSource(_Environment)())
         return Settings.model_validate(written, context={"folder": path.parent if path else "."})
     except SettingsError as error:
         raise BadSettings(f"{error}: give it as JSON") from None
@@ -212,6 +267,20 @@ def load_settings(path: Path | None) -> Settings:
         raise BadSettings(
             "\n".join(_explain(fault["loc"], fault["type"], fault["msg"]) for fault in error.errors())
         ) from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MOST_SETTINGS_BYTES:
+            raise ValueError("it is larger than 1 MiB")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
+        raise BadSettings(f"{path} cannot be read as UTF-8 TOML: {error}") from None
+
+
+def _overlaid(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    tables = [name for name in over if isinstance(over[name], dict) and isinstance(under.get(name), dict)]
+    return under | over | {name: under[name] | over[name] for name in tables}
 
 
 def _explain(place: tuple[int | str, ...], kind: str, message: str) -> str:

@@ -16,7 +16,7 @@ from pynetdicom.events import Event
 from emphysema_node.config import PREFIX, Node, Peer, Settings, load_settings
 from emphysema_node.dicom.find import find_series, list_files
 from emphysema_node.jobs.site import Site, open_site
-from emphysema_node.jobs.tables import Series, State
+from emphysema_node.jobs.tables import UNDER_WAY, Delivery, Series, State
 from emphysema_node.network.sender import Fate, Unreachable, echo, store
 from emphysema_node.network.transport import application_entity
 from emphysema_node.phantom.chest import Phantom, render
@@ -26,7 +26,7 @@ LOOPBACK = "127.0.0.1"
 ARCHIVE = "ARCHIVE"
 # Long enough to compile the kernels on a slow machine.
 PATIENCE_SECONDS = 900
-UNFINISHED = (State.RECEIVING, State.WAITING, State.QUEUED, State.ANALYSING, State.SENDING)
+UNFINISHED = (*UNDER_WAY, State.SENDING)
 SETTINGS = """\
 [node]
 port = {node}
@@ -68,7 +68,7 @@ def run_demo(source: Path | None, folder: Path, say: Callable[[str], None]) -> l
                 say(f"Sending {len(files)} images.")
                 if lost := [receipt for receipt in store(archive, peer, files) if receipt.fate is not Fate.STORED]:
                     say(f"The node did not take {len(lost)} of them: {lost[0].reason}.")
-            _wait(node, lambda: not any(state in UNFINISHED for state, _ in _states(site)))
+            _wait(node, lambda: _is_idle(site))
             return _states(site)
 
 
@@ -133,6 +133,12 @@ def _wait(node: "subprocess.Popen[bytes]", done: Callable[[], bool]) -> None:
         if node.poll() is not None or time.monotonic() > deadline:
             raise DemoFailed("The node stopped or did not finish; node.log says why.")
         time.sleep(0.2)
+
+
+def _is_idle(site: Site) -> bool:
+    busy = sa.exists().where(Series.state.in_(UNFINISHED)) | sa.exists().where(Delivery.job.is_not(None))
+    with site.database.reading() as session:
+        return not session.scalar(sa.select(busy))
 
 
 def _states(site: Site) -> list[tuple[str, str]]:

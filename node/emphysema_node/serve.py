@@ -47,6 +47,7 @@ def serve(settings: Settings, role: Role) -> None:
     if role != "worker" and not settings.peers:
         raise BadSettings("peers: none is listed, so nobody could connect")
     client_context(settings.tls)
+    models = len(settings.knowledge.estimators)
     start_logging()
     with _explained("node.data_dir"):
         site = open_site(settings)
@@ -79,12 +80,11 @@ def serve(settings: Settings, role: Role) -> None:
         }
 
     web = uvicorn.Server(
-        uvicorn.Config(create_app(alive, ready), log_config=None, access_log=False, server_header=False)
+        uvicorn.Config(create_app(site, alive, ready), log_config=None, access_log=False, server_header=False)
     )
     threading.Thread(target=web.run, args=([web_socket],), daemon=True).start()
-    log.info(
-        "started", version=__version__, role=role, executor=executor, port=node.port, workers=(workers and count) or 0
-    )
+    running = {"role": role, "executor": executor, "workers": count if workers else 0, "models": models}
+    log.info("started", version=__version__, port=node.port, **running)
 
     stop.wait()
     if listener:

@@ -25,6 +25,8 @@ WORKER_BYTES = 1500 * 2**20
 # Kept back for the process that runs the workers.
 RESERVED_BYTES = 400 * 2**20
 WATCH_SECONDS = 0.1
+# Work that fails this often in a worker is set aside.
+MOST_TRIES = 3
 
 
 class WorkerFailed(Exception):
@@ -183,13 +185,14 @@ def _end_with_parent() -> None:
 
 def warm_up() -> None:
     """Score a small phantom, which imports every library and loads or compiles every kernel."""
-    from emphysema_node.analysis.method import Method
     from emphysema_node.dicom.header import read_header
     from emphysema_node.phantom.chest import Phantom, render
     from emphysema_node.phantom.images import ct_images, save_images
-    from emphysema_node.pipeline import process
+    from emphysema_node.pipeline import Order, process
+    from emphysema_node.report.outputs import Outputs
 
     images = ct_images(render(Phantom(pixel_mm=2.0, step_mm=6, field_mm=270, scale=0.8, holes=4)).volume)
     # Without room for this, the first series does the loading.
     with suppress(OSError), tempfile.TemporaryDirectory(prefix="emphysema-node-") as folder:
-        process([read_header(path) for path in save_images(images, Path(folder))], Method(), Path(folder))
+        headers = [read_header(path) for path in save_images(images, Path(folder))]
+        process(headers, Order()).write(Path(folder), Outputs())

@@ -20,7 +20,7 @@ def test_a_real_ct_forwarded_by_orthanc_comes_back_as_four_segs_and_an_sr(orthan
     study = orthanc.start(node.port).upload(folder.iterdir())
     orthanc.http.post("/modalities/emphysema/store", content=study).raise_for_status()
     found = eventually(lambda: all_results(orthanc, study), explain=node.log.read_text)
-    assert (len(found["SEG"]), len(found["SR"])) == (4, 1)
+    assert {modality: len(instances) for modality, instances in found.items()} == {"SEG": 4, "SR": 1, "OT": 1, "DOC": 1}
 
     images, masks = r.load(folder), {}
     for instance in found["SEG"] + found["SR"]:

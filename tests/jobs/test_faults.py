@@ -138,7 +138,8 @@ def test_a_dead_destination_holds_up_no_other_and_gets_its_results_when_it_is_ba
     node, scans = new_node(archive.peer, dead.peer, console, node=database).start(), [new_scan() for _ in range(5)]
     for scan in scans:
         node.send(scan.paths, calling="CT01")
-    eventually(lambda: len(archive.received) == 5 * RESULTS)
+    eventually(lambda: sum(event["files"] for event in node.events("sent")) == 5 * RESULTS)
+    eventually(lambda: node.query("SELECT count(job) FROM deliveries WHERE destination = 'PACS'") == [(0,)])
     node.reaches(scans[0].uid, "sending", "DEAD: it does not answer")
     node.kill()
     node.start("healthz")

@@ -18,11 +18,11 @@ import sqlalchemy as sa
 from pynetdicom import AE, AllStoragePresentationContexts, evt
 from pynetdicom.sop_class import Verification
 
-from emphysema_node.dicom.identity import FILES
 from tests.kit.readback import BIN, command
 
 HOST = "127.0.0.1"
-RESULTS = len(FILES)
+# Four SEGs, the SR, the summary image and the PDF. A phantom without fissures has no lobes.
+RESULTS = 7
 # Below the range that the system hands out, so no connection takes a port while its server is down.
 _ports = iter(range(20_000 + 2000 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw5")[2:]), 32_000))
 ENVIRONMENT = os.environ | {"TCP_NODELAY": "1"}

@@ -153,7 +153,9 @@ def test_idle_half_sent_and_oversized_connections_do_not_keep_a_sender_out(runni
     node.reaches(scan.uid, "delivered")
     eventually(lambda: all(map(is_closed, crowd)), 60)
     assert (
-        subprocess.run([dcmtk("echoscu"), "-aet", "PACS", "-aec", "EMPHYSEMA", HOST, str(node.port)], check=False).returncode
+        subprocess.run(
+            [dcmtk("echoscu"), "-aet", "PACS", "-aec", "EMPHYSEMA", HOST, str(node.port)], check=False
+        ).returncode
         == 0
     )
 

@@ -8,7 +8,7 @@ import numpy as np
 from emphysema_node.analysis.measures import catalog
 from emphysema_node.analysis.measures.adaptive import Adaptive, adapt
 from emphysema_node.analysis.measures.catalog import Measure, Reading
-from emphysema_node.analysis.measures.density import Histograms
+from emphysema_node.analysis.measures.density import Histogram, Histograms
 from emphysema_node.analysis.measures.diaphragm_shape import DiaphragmShape, dome_shape
 from emphysema_node.analysis.measures.noise import Noise, measure_noise, normalize
 from emphysema_node.analysis.measures.references import find_references
@@ -19,7 +19,7 @@ from emphysema_node.analysis.scoring import RegionScorer
 from emphysema_node.analysis.segmentation.anatomy import Anatomy
 from emphysema_node.analysis.segmentation.checks import check_masks
 from emphysema_node.analysis.verdicts import Caveat, Unmeasurable
-from emphysema_node.analysis.volume import SIDES, Hu, Mask
+from emphysema_node.analysis.volume import SIDES, Floats, Hu, Mask
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,10 @@ class Findings:
     adaptive: Adaptive | None
     readings: tuple[Reading, ...]
     caveats: tuple[Caveat, ...]
+    # Both lungs as scanned; each region as it was scored; and the volume of each cluster of `emphysema`.
+    scanned: Histogram
+    scored: dict[str, Histogram]
+    cluster_ml: Floats
 
     def value(self, *path: str) -> float | None:
         """A reading by its path in scores.json."""
@@ -63,8 +67,9 @@ def measure(anatomy: Anatomy, method: Method) -> Findings:
         adaptive = None
         caveats.append(Caveat("adaptive_unmeasured", f"The adaptive threshold is null: {reason}."))
 
+    scorer = RegionScorer(anatomy, regions, method, threshold_hu, scanned, scored, emphysema, adaptive)
     readings = [
-        *RegionScorer(anatomy, regions, method, threshold_hu, scanned, scored, emphysema, adaptive).readings(),
+        *scorer.readings(),
         Reading(("emphysema",), catalog.VOLUME, volume.grid.volume_ml(emphysema)),
         *_fields(("adaptive",), catalog.ADAPTIVE, adaptive and adaptive.threshold),
         *_diaphragm(anatomy, caveats),
@@ -73,7 +78,18 @@ def measure(anatomy: Anatomy, method: Method) -> Findings:
         *_fields(("calibration",), catalog.CALIBRATION, references),
     ]
     caveats += _other_nulls(readings, regions)
-    return Findings(anatomy, method, threshold_hu, emphysema, adaptive, tuple(readings), tuple(caveats))
+    return Findings(
+        anatomy,
+        method,
+        threshold_hu,
+        emphysema,
+        adaptive,
+        tuple(readings),
+        tuple(caveats),
+        both,
+        {name: scored.of(region) for name, region in regions.items()},
+        scorer.cluster_ml["both"],
+    )
 
 
 def _image_to_score(anatomy: Anatomy, method: Method) -> tuple[Hu, Noise]:

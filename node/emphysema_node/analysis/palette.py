@@ -3,6 +3,7 @@
 RGB = {
     ("right", "lung"): (86, 180, 233),
     ("left", "lung"): (0, 158, 115),
+    ("lobe", "border"): (255, 255, 255),
     ("airways", "lumen"): (240, 228, 66),
     ("right", "diaphragm"): (204, 121, 167),
     ("left", "diaphragm"): (204, 121, 167),

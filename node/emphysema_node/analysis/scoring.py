@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from emphysema_node.analysis.measures import catalog, clusters
 from emphysema_node.analysis.measures.adaptive import Adaptive
 from emphysema_node.analysis.measures.catalog import Measure, Reading
 from emphysema_node.analysis.measures.density import Histogram, Histograms
-from emphysema_node.analysis.measures.regions import Region, region_names
+from emphysema_node.analysis.measures.regions import Region
 from emphysema_node.analysis.method import Method
 from emphysema_node.analysis.segmentation.anatomy import Anatomy
 from emphysema_node.analysis.volume import SIDES, Floats, Mask
@@ -34,20 +35,24 @@ class RegionScorer:
     emphysema: Mask
     adaptive: Adaptive | None
 
+    @cached_property
+    def cluster_ml(self) -> dict[str, Floats]:
+        """The volumes of each region's clusters."""
+        single = [region for region in self.regions.values() if region.name != "both"]
+        found = dict(zip((region.name for region in single), in_parallel(self._cluster_ml, single), strict=True))
+        return found | {"both": np.concatenate([found[side] for side in SIDES if side in found])}
+
     def readings(self) -> list[Reading]:
         """Every measure for every region. The regions of a lung that is absent have the same ones, all null."""
-        single = [region for region in self.regions.values() if region.name != "both"]
-        cluster_ml = dict(zip((region.name for region in single), in_parallel(self._cluster_ml, single), strict=True))
-        cluster_ml["both"] = np.concatenate([cluster_ml[side] for side in SIDES if side in cluster_ml])
         adaptive_mm2 = self._adaptive_sections_mm2()
         readings = []
-        for name in region_names():
+        for name in catalog.REGIONS:
             present = name in self.regions
             region = self.regions[name if present else _mirrored(name)]
             scanned = self.scanned.of(region)
             values = [
                 *self._density(region, scanned),
-                *self._clusters(region, cluster_ml[region.name]),
+                *self._clusters(region, self.cluster_ml[region.name]),
                 *self._adaptive(region, scanned, adaptive_mm2),
             ]
             plain = [(catalog.as_scanned(measure), value) for measure, value in self._thresholds(scanned, scanned)]
@@ -59,13 +64,13 @@ class RegionScorer:
         scored = self.scored.of(region)
         yield catalog.VOLUME, scanned.volume_ml
         yield catalog.MASS, scanned.mass_g
-        yield catalog.EMPHYSEMA_INDEX, scored.percent_below(self.threshold_hu)
         yield from self._thresholds(scored, scanned)
         if region.name in ("both", *SIDES):
             upper, lower = (self._third(region, third).percent_below(self.threshold_hu) for third in ("upper", "lower"))
             yield catalog.UPPER_MINUS_LOWER, upper - lower
 
     def _thresholds(self, histogram: Histogram, scanned: Histogram) -> Values:
+        yield catalog.EMPHYSEMA_INDEX, histogram.percent_below(self.threshold_hu)
         for threshold_hu in self.method.thresholds_hu:
             yield catalog.laa(threshold_hu), histogram.percent_below(threshold_hu)
         for percent in self.method.percentiles:

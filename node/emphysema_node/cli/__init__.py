@@ -3,7 +3,7 @@
 import typer
 
 from emphysema_node import DISCLAIMER, NAME, __version__
-from emphysema_node.cli import operate, score
+from emphysema_node.cli import cohort, operate, score
 from emphysema_node.cli.common import Exit, fail
 
 app = typer.Typer(
@@ -12,7 +12,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (score.demo, score.analyze, score.contact_sheet):
+for command in (score.demo, score.analyze, score.contact_sheet, cohort.compare, cohort.fit):
     app.command(rich_help_panel="Scoring")(command)
 for operation in operate.COMMANDS:
     app.command(rich_help_panel="Running a node")(operation)

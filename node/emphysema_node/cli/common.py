@@ -16,6 +16,7 @@ ConfigOption = Annotated[
     Path | None,
     typer.Option("--config", envvar="EMPHYSEMA_CONFIG", help="The settings file. The environment overrides its keys."),
 ]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
 
 class Exit(IntEnum):
@@ -52,7 +53,7 @@ def settings_from(path: Path | None) -> Iterator["Settings"]:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Columns are never wrapped or cut, so a UID can be copied whole."""
-    lines = [list(header), *([printable(cell) for cell in row] for row in rows)]
+    lines = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())

@@ -12,13 +12,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from emphysema_node.cli.common import ConfigOption, Exit, fail, print_table, say, settings_from
+from emphysema_node.cli.common import ConfigOption, Exit, JsonOption, fail, print_table, say, settings_from
 
 if TYPE_CHECKING:
     from emphysema_node.jobs.site import Site
 
 SeriesArgument = Annotated[str, typer.Argument(help="The SeriesInstanceUID, as `jobs` lists it.")]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 LimitOption = Annotated[int, typer.Option(min=1, help="How many of the latest to show.")]
 
 
@@ -47,7 +46,8 @@ def check(config: ConfigOption = None) -> None:
     with settings_from(config) as settings:
         server_context(settings.tls)
         client_context(settings.tls)
-    print("The settings are valid.")
+        models = len(settings.knowledge.estimators) + bool(settings.knowledge.yardstick.model)
+    print("The settings are valid" + (f", with {models} model(s)." if models else "."))
     silent = False
     for peer in settings.peers:
         try:
@@ -58,6 +58,19 @@ def check(config: ConfigOption = None) -> None:
             silent, verdict = True, f"FAILED: {reason}"
         print(f"{peer.ae_title} at {peer.host}{f':{peer.port}' if peer.port else ''} {verdict}")
     sys.exit(Exit.OTHER if silent else Exit.DONE)
+
+
+def health(config: ConfigOption = None) -> None:
+    """Exit 0 if the node on this machine works. The container's health check runs this."""
+    from http.client import HTTPConnection
+
+    with settings_from(config) as settings:
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.web.host, settings.web.host)
+    connection = HTTPConnection(host, settings.web.port, timeout=10)
+    connection.request("GET", "/healthz")
+    answer = connection.getresponse()
+    print(answer.read().decode())
+    sys.exit(Exit.DONE if answer.status == 200 else Exit.OTHER)
 
 
 def jobs(
@@ -135,7 +148,7 @@ def backup(folder: Path, config: ConfigOption = None) -> None:
         say(f"Copied to {folder}." + (" Back up PostgreSQL with pg_dump." if site.database.shared else ""))
 
 
-COMMANDS = (serve, check, jobs, audit, retry, rerun, resend, erase, backup)
+COMMANDS = (serve, check, health, jobs, audit, retry, rerun, resend, erase, backup)
 
 
 def _order(operation: str, series: str, config: Path | None) -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from emphysema_node.cli.common import ConfigOption, Exit, fail, print_table, say, settings_from
+from emphysema_node.report.outputs import SCORES_ONLY, MaskFormat, Outputs
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -61,12 +62,24 @@ def analyze(
     workers: Annotated[
         int | None, typer.Option(min=1, help="Series at once. Default: what cores and memory allow.")
     ] = None,
+    masks: Annotated[
+        MaskFormat | None, typer.Option(case_sensitive=False, help="Also write the masks in this format.")
+    ] = None,
+    scores_only: Annotated[bool, typer.Option("--scores-only", help="Write no DICOM and no PDF.")] = False,
+    lung_mask: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True,
+            help="A corrected lung mask (SEG, NIfTI or NRRD), or a folder of them named by SeriesInstanceUID.",
+        ),
+    ] = None,
 ) -> None:
     """Score every CT series under the paths. Run it again to resume."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from emphysema_node.batch import TABLE_FILE, Batch
+    from emphysema_node.batch import Batch, Run
+    from emphysema_node.report.table import TABLE_FILE
 
     chosen = {
         "threshold_hu": threshold,
@@ -81,10 +94,12 @@ def analyze(
             method = replace(settings.analysis.method, **{k: v for k, v in chosen.items() if v is not None})  # type: ignore[arg-type]
         except ValueError as error:
             fail(f"Wrong option: {error}", Exit.USAGE)
+        outputs = SCORES_ONLY if scores_only else Outputs(True, settings.reports.summary_image, settings.reports.pdf)
+        run = Run(out, method, replace(outputs, masks=masks), settings.knowledge, lung_mask)
     console = Console(stderr=True, soft_wrap=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        rows = Batch(out, method, _Watcher(bar), workers).run(paths)
+        rows = Batch(run, _Watcher(bar), workers).run(paths)
     say(f"{sum(row['status'] == 'scored' for row in rows)} of {len(rows)} series scored; see {out / TABLE_FILE}")
     _exit_by([str(row["status"]) for row in rows])
 

@@ -26,6 +26,7 @@ LOW_ATTENUATION = Code("LAA", PRIVATE, "Low-attenuation area")
 
 MORPHOLOGY = Code("123104", "DCM", "Morphological Operations")
 HISTOGRAM = Code("123105", "DCM", "Histogram Analysis")
+MEASUREMENT_REPORT = Code("126000", "DCM", "Imaging Measurement Report")
 PROCEDURE = Code("25045-6", "LN", "CT unspecified body region")
 PROCESSING_EQUIPMENT = Code("109102", "DCM", "Processing Equipment")
 DEVICE = Code("121007", "DCM", "Device")
@@ -34,6 +35,8 @@ QUALITATIVE_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 SOURCE_IMAGE = Code("121322", "DCM", "Source image for image processing operation")
 SEGMENTATION = Code("113076", "DCM", "Segmentation")
 WARNING = Code("WARNING", PRIVATE, "Warning")
+CHANGE = Code("CHANGE", PRIVATE, "Change between scans")
+ESTIMATE = Code("ESTIMATE", PRIVATE, "Estimate by a model of this site")
 YES_NO = {True: Code("373066001", "SCT", "Yes"), False: Code("373067005", "SCT", "No")}
 
 

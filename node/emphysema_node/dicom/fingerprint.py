@@ -14,10 +14,13 @@ from emphysema_node.dicom.subject import Subject
 
 
 class Fingerprint:
-    """Covers all that the results depend on: the subject, each image's UID, place and pixels, and our method."""
+    """Covers all that the results depend on: the subject, each image's UID, place and pixels, our method, and
+    whatever else the caller `knows`.
+    """
 
-    def __init__(self, subject: Subject, stack: Stack, volume: Volume, method: Method) -> None:
-        self._context = (__version__, astuple(method), astuple(subject), stack.thickness_mm, stack.grid.pixel_mm)
+    def __init__(self, subject: Subject, stack: Stack, volume: Volume, method: Method, knows: str) -> None:
+        geometry = stack.thickness_mm, stack.grid.pixel_mm
+        self._context = (__version__, astuple(method), astuple(subject), geometry, knows)
         checksums = in_parallel(lambda plane: zlib.crc32(plane.data), volume.hu)
         self._slices = [
             (z_mm, (frame.sop_instance, frame.number, frame.position, checksum))

@@ -14,8 +14,13 @@ FILES = {
     "diaphragm": "diaphragm.seg.dcm",
     "emphysema": "emphysema.seg.dcm",
     "report": "report.sr.dcm",
+    "lobe": "lobe.seg.dcm",
+    "summary": "summary.sc.dcm",
+    "pdf": "report.pdf.dcm",
+    "notice": "notice.sc.dcm",
 }
 SCORES_FILE = "scores.json"
+PDF_FILE = "report.pdf"
 FIRST_SERIES_NUMBER = 9001
 _NAMESPACE = uuid.uuid5(uuid.NAMESPACE_OID, NAME)
 

@@ -5,7 +5,7 @@ highdicom builds the document and each group's heading; the hundreds of numbers 
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import highdicom as hd
 from pydicom.dataset import Dataset
@@ -34,10 +34,19 @@ class _Topic:
     segment: tuple[str, str] | None = None
 
 
-def build_sr(sources: Sources, findings: Findings, plans: dict[str, SegPlan]) -> Dataset:
+@dataclass(frozen=True)
+class Additions:
+    """What is known besides this scan: the change since another, in numbers and words, and a site's estimates."""
+
+    readings: Sequence[Reading] = ()
+    change: Sequence[str] = ()
+    estimates: Sequence[str] = ()
+
+
+def build_sr(sources: Sources, findings: Findings, plans: dict[str, SegPlan], additions: Additions) -> Dataset:
     identity = sources.identity
     topics = defaultdict(list)
-    for reading in findings.readings:
+    for reading in (*findings.readings, *additions.readings):
         if reading.value is not None:
             topics[_topic(reading.section)].append(reading)
     groups = [_heading(identity, topic, plans) for topic in topics]
@@ -64,13 +73,16 @@ def build_sr(sources: Sources, findings: Findings, plans: dict[str, SegPlan]) ->
         heading = [encoded(item) for item in group[0].ContentSequence]
         set_sequence(group[0], "ContentSequence", [*heading, *algorithm, *map(_value_item, readings)])
     set_sequence(sr.ContentSequence[-1], "ContentSequence", (encoded(group[0]) for group in groups))
-    set_sequence(sr, "ContentSequence", [*map(encoded, sr.ContentSequence), _remarks(findings)])
+    set_sequence(sr, "ContentSequence", [*map(encoded, sr.ContentSequence), _remarks(findings, additions)])
     _set_documents(sr, sources, plans)
     return sr
 
 
 def _topic(section: tuple[str, ...]) -> _Topic:
     match section:
+        case ("change", region):
+            scan = _topic(("regions", region))
+            return replace(scan, name=f"Change: {scan.name.lower()}", segment=None)
         case ("regions", "both", *_):
             # TID 1411 lets a group refer to one segment only, and both lungs are two.
             return _Topic("Both lungs", codes.LUNG, codes.BILATERAL)
@@ -142,8 +154,13 @@ def _value_item(reading: Reading) -> bytes:
     return _item("NUM", name, sequence("MeasuredValueSequence", unit, element("NumericValue", number)))
 
 
-def _remarks(findings: Findings) -> bytes:
-    texts = [(codes.WARNING, caveat.message) for caveat in findings.caveats] + [(codes.COMMENT, DISCLAIMER)]
+def _remarks(findings: Findings, additions: Additions) -> bytes:
+    texts = [
+        *((codes.WARNING, caveat.message) for caveat in findings.caveats),
+        *((codes.CHANGE, line) for line in additions.change),
+        *((codes.ESTIMATE, line) for line in additions.estimates),
+        (codes.COMMENT, DISCLAIMER),
+    ]
     content = items(_item("TEXT", name, element("TextValue", text)) for name, text in texts)
     continuity = element("ContinuityOfContent", "SEPARATE")
     return _item("CONTAINER", codes.QUALITATIVE_EVALUATIONS, continuity, element("ContentSequence", content))

@@ -1,7 +1,7 @@
 """One attempt at a series that is due: have a worker examine it, and record what follows."""
 
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
@@ -9,16 +9,11 @@ from sqlalchemy.orm import Session
 from emphysema_node.dicom.identity import Predecessor
 from emphysema_node.jobs.delivering import order_deliveries, reflect_deliveries
 from emphysema_node.jobs.examination import Kind, Latest, Outcome, Request, examine
-from emphysema_node.jobs.site import Site
-from emphysema_node.jobs.tables import Revision, Series, State, Transfer
+from emphysema_node.jobs.priors import earlier_scores, latest_revision, note_scored
+from emphysema_node.jobs.site import Site, TryAgain
+from emphysema_node.jobs.tables import Revision, Series, State
 from emphysema_node.logs import log
-from emphysema_node.workers import WorkerFailed, Workers
-
-MOST_TRIES = 3
-
-
-class TryAgain(Exception):
-    """Has DBOS run the step again, after a pause."""
+from emphysema_node.workers import MOST_TRIES, WorkerFailed, Workers
 
 
 @dataclass(frozen=True)
@@ -35,19 +30,24 @@ def analyse(site: Site, workers: Workers, job: str) -> None:
         if not (series := _series_of(session, job)):
             return
         series.state, series.changed_at = State.ANALYSING, time.time()
-        latest = _as_latest(_latest_revision(site, session, series))
-    against = latest.predecessor.fingerprint if latest else None
+        latest = _as_latest(latest_revision(site, session, series))
+        against = latest.predecessor.fingerprint if latest else None
+        draft = _held(site, series, against)
+        knowledge = replace(site.settings.knowledge, priors=earlier_scores(site, session, series))
+        series.stale &= draft is not None
+        wants_notice = site.settings.reports.refusal_notice and bool(series.destinations) and not latest
     # Time during which the node was down is not quiet: the sender may have been trying.
     quiet_at = max(series.last_image_at, site.started_at) + site.settings.node.quiet_seconds
-    draft = _held(site, series)
-    if draft is None or draft.against != against:
+    if draft is None:
         folder = site.spool.new_draft(series.uid)
         request = Request(
             series.uid,
             site.spool.files_of(series.uid),
             site.spool.images / folder,
             site.settings.analysis.method,
+            knowledge,
             site.settings.selection,
+            wants_notice,
             latest,
             final=time.time() >= quiet_at,
         )
@@ -70,18 +70,11 @@ def _series_of(session: Session, job: str) -> Series | None:
     return session.scalar(sa.select(Series).where(Series.job == job).with_for_update())
 
 
-def _held(site: Site, series: Series) -> _Draft | None:
-    if not series.draft:
+def _held(site: Site, series: Series, against: str | None) -> _Draft | None:
+    if not series.draft or series.draft["against"] != against:
         return None
     draft = _Draft(Outcome(**series.draft["outcome"]), series.draft["folder"], series.draft["against"])
-    return draft if draft.outcome.kind != Kind.SCORED or (site.spool.images / draft.folder).is_dir() else None
-
-
-def _latest_revision(site: Site, session: Session, series: Series) -> Revision | None:
-    rivals = Series.uid == series.uid
-    if site.settings.selection.series == "best":
-        rivals |= (Series.study_uid == series.study_uid) & (Series.patient_id == series.patient_id)
-    return session.scalar(sa.select(Revision).join(Series).where(rivals).order_by(Revision.id.desc()).limit(1))
+    return draft if not draft.outcome.fingerprint or (site.spool.images / draft.folder).is_dir() else None
 
 
 def _as_latest(revision: Revision | None) -> Latest | None:
@@ -94,7 +87,7 @@ def _as_latest(revision: Revision | None) -> Latest | None:
         revision.span_digest,
         revision.scores,
         revision.has_files,
-        Predecessor(revision.replaces, revision.number - 1) if revision.replaces else None,
+        revision.predecessor,
     )
 
 
@@ -124,7 +117,7 @@ def _record(site: Site, job: str, draft: _Draft, quiet_at: float) -> bool:
         session.execute(sa.select(Series.uid).where(Series.study_uid == study).order_by(Series.uid).with_for_update())
         if not (series := _series_of(session, job)):
             return False
-        latest, series.draft = _latest_revision(site, session, series), None
+        latest, series.draft = latest_revision(site, session, series), None
         if (latest.fingerprint if latest else None) != draft.against:
             series.become(State.WAITING, now, due_at=now)
             return False
@@ -141,30 +134,42 @@ def _conclude(site: Site, session: Session, series: Series, draft: _Draft, lates
     outcome, now = draft.outcome, time.time()
     if outcome.kind in (Kind.SKIPPED, Kind.REFUSED):
         series.become(State(outcome.kind), now, outcome.reason)
+        if outcome.fingerprint and not latest:
+            told = [revision for revision in series.revisions if revision.fingerprint == outcome.fingerprint]
+            order_deliveries(told[0] if told else _publish(site, series, draft), series.destinations)
         return
-    asked = session.scalars(sa.select(Transfer.destinations).where(Transfer.series_uid == series.uid).distinct())
     # Whoever holds the results that are being replaced gets their successor too.
-    destinations = {title for titles in asked for title in titles.split("\\") if title}
-    destinations |= {delivery.destination for delivery in latest.deliveries} if latest else set()
+    destinations = series.destinations | {delivery.destination for delivery in (latest.deliveries if latest else ())}
     if outcome.kind == Kind.SCORED:
-        site.spool.publish(draft.folder, outcome.fingerprint)
-        latest = Revision(
-            fingerprint=outcome.fingerprint,
-            number=outcome.scores["revision"],
-            replaces=draft.against,
-            created_at=now,
-            written_at=now,
-            seconds=outcome.seconds,
-            low_mm=outcome.span_mm[0],
-            high_mm=outcome.span_mm[1],
-            span_digest=outcome.span_digest,
-            scores=outcome.scores,
-        )
-        series.revisions.append(latest)
+        latest = _publish(site, series, draft)
+        latest.new_job()
+        # A change of its own does not alter what this scan is to later ones.
+        if len(series.results) == 1 or series.results[-2].scores["regions"] != latest.scores["regions"]:
+            note_scored(site, session, series)
     assert latest
     if outcome.kind == Kind.RESTORED:
         site.spool.publish(draft.folder, latest.fingerprint)
         latest.has_files, latest.written_at = True, now
+        latest.new_job()
     series.become(State.SKIPPED if outcome.kind == Kind.PASSED_OVER else State.SENDING, now, outcome.reason)
     order_deliveries(latest, destinations)
     reflect_deliveries(latest.series)
+
+
+def _publish(site: Site, series: Series, draft: _Draft) -> Revision:
+    outcome, now = draft.outcome, time.time()
+    site.spool.publish(draft.folder, outcome.fingerprint)
+    revision = Revision(
+        fingerprint=outcome.fingerprint,
+        number=outcome.scores.get("revision", 0),
+        replaces=draft.against,
+        created_at=now,
+        written_at=now,
+        seconds=outcome.seconds,
+        low_mm=outcome.span_mm[0],
+        high_mm=outcome.span_mm[1],
+        span_digest=outcome.span_digest,
+        scores=outcome.scores,
+    )
+    series.revisions.append(revision)
+    return revision

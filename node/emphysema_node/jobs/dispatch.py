@@ -11,8 +11,9 @@ import sqlalchemy as sa
 from sqlalchemy.orm import aliased
 
 from emphysema_node.jobs.intake import end_transfers_of
+from emphysema_node.jobs.priors import revise_stale
 from emphysema_node.jobs.site import Site
-from emphysema_node.jobs.tables import Delivery, Executor, Series, State
+from emphysema_node.jobs.tables import Delivery, Executor, Fetch, Job, Revision, Series, State
 from emphysema_node.jobs.workflows import Workflows
 from emphysema_node.logs import log
 
@@ -22,6 +23,7 @@ BATCH = 200
 def dispatch(site: Site, workflows: Workflows) -> float | None:
     """Start what is due. Returns the time at which the next series will be."""
     now = time.time()
+    revise_stale(site)
     _queue_due(site, now)
     hand_over(site, workflows)
     with site.database.reading() as session:
@@ -30,23 +32,17 @@ def dispatch(site: Site, workflows: Workflows) -> float | None:
 
 def hand_over(site: Site, workflows: Workflows, *, again: bool = False) -> None:
     """With `again`, also the jobs that DBOS should know already: after a restore from backup it does not."""
-    # "> ''" means "is not null", in a form for which SQLite uses the index.
-    with site.database.reading() as session:
-        analyses = session.scalars(
-            sa.select(Series.job).where(Series.job > "", sa.or_(sa.literal(again), ~Series.enqueued))
-        ).all()
-        waiting = sa.select(Delivery.job, Delivery.destination).where(
-            Delivery.job > "", sa.or_(sa.literal(again), ~Delivery.enqueued)
-        )
-        deliveries = session.execute(waiting).all()
-    for job, destination in deliveries:
-        workflows.enqueue_delivery(str(job), destination)
-    for job in analyses:
-        workflows.enqueue_analysis(str(job))
-    for table, jobs in ((Series, analyses), (Delivery, [job for job, _ in deliveries])):
-        for job in jobs:
+    tables: list[type[Job]] = [Delivery, Series, Revision, Fetch]
+    for table in tables:
+        # "> ''" means "is not null", in a form for which SQLite uses the index.
+        waiting = sa.select(table).where(table.job > "", sa.true() if again else ~table.enqueued)
+        with site.database.reading() as session:
+            orders = [workflows.order_of(row) for row in session.scalars(waiting)]
+        for order in orders:
+            workflows.enqueue(order)
+        for order in orders:
             with site.database.writing() as session:
-                session.execute(sa.update(table).where(table.job == job).values(enqueued=True))
+                session.execute(sa.update(table).where(table.job == order.job).values(enqueued=True))
 
 
 def _queue_due(site: Site, now: float) -> None:

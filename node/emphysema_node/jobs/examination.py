@@ -1,27 +1,36 @@
 """What a worker process does with a spooled series. It touches no database."""
 
+import hashlib
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from emphysema_node import __version__
 from emphysema_node.analysis.method import Method
 from emphysema_node.analysis.verdicts import Refused, Skipped
+from emphysema_node.cohort.knowledge import Knowledge
 from emphysema_node.config import Selection
 from emphysema_node.dicom.find import readable_headers
-from emphysema_node.dicom.identity import Predecessor
+from emphysema_node.dicom.header import Header, is_uid
+from emphysema_node.dicom.identity import Identity, Predecessor
+from emphysema_node.dicom.subject import read_subject
 from emphysema_node.jobs.choice import check_selected, clearly_better
 from emphysema_node.jobs.spool import sync_all
+from emphysema_node.report.outputs import Outputs
+from emphysema_node.report.scores import Scores
 
 if TYPE_CHECKING:
     from emphysema_node.dicom.fingerprint import Fingerprint
     from emphysema_node.dicom.stack import Stack
-    from emphysema_node.pipeline import Result
 
 # Slices further than this from the lungs cannot change a result.
 REACH_MM = 30
-MEASURED = ("regions", "adaptive", "diaphragm", "airways", "threshold_hu", "warnings", "patient")
+MEASURED = ("regions", "adaptive", "diaphragm", "airways", "threshold_hu", "warnings", "patient", "change", "estimates")
+# Nobody waits for a score of a head; and where the images' owner is in doubt, a notice could reach the wrong study.
+NO_NOTICE = ("no_lungs", "bad_uid", "mixed_patients")
+OUTPUTS = Outputs(later=True)
 
 
 class Kind(StrEnum):
@@ -57,7 +66,9 @@ class Request:
     files: list[Path]
     folder: Path
     method: Method
+    knowledge: Knowledge
     selection: Selection
+    wants_notice: bool
     latest: Latest | None
     final: bool
 
@@ -98,37 +109,55 @@ class _Checkpoints:
         if latest and fingerprint.of(span_mm=latest.span_mm) == latest.span_digest:
             raise _Decided(Outcome(Kind.UNCHANGED))
 
-    def scored(self, result: "Result") -> None:
-        if (latest := self.request.latest) is None:
-            return
-        if latest.series_uid != self.request.series_uid:
-            if not clearly_better(result.scores, than=latest.scores):
-                reason = f"Not clearly more suitable than series {latest.series_uid} of this study, which was scored."
-                raise _Decided(Outcome(Kind.PASSED_OVER, reason))
-        elif all(result.scores.get(key) == latest.scores.get(key) for key in MEASURED):
-            raise _Decided(Outcome(Kind.UNCHANGED))
+
+def _check_replaces(scores: Scores, latest: Latest) -> None:
+    if latest.series_uid != scores["series_instance_uid"]:
+        if not clearly_better(scores, than=latest.scores):
+            reason = f"Not clearly more suitable than series {latest.series_uid} of this study, which was scored."
+            raise _Decided(Outcome(Kind.PASSED_OVER, reason))
+    elif all(scores.get(key) == latest.scores.get(key) for key in MEASURED):
+        raise _Decided(Outcome(Kind.UNCHANGED))
+
+
+def _refusal(request: Request, headers: list[Header], verdict: Refused) -> Outcome:
+    """With a notice, its fingerprint is set."""
+    from emphysema_node.report.documents import write_notice
+
+    fingerprint = ""
+    if request.wants_notice and verdict.code not in NO_NOTICE:
+        subject = read_subject(next(header.path for header in headers if header.frames))
+        if is_uid(subject.study_uid):
+            fingerprint = hashlib.sha256(repr((__version__, subject, verdict.message)).encode()).hexdigest()
+            request.folder.mkdir()
+            write_notice(Identity(subject, fingerprint), verdict.message, request.folder)
+            sync_all(request.folder)
+    return Outcome(Kind.REFUSED, verdict.message, doubtful=True, fingerprint=fingerprint)
 
 
 def examine(request: Request) -> Outcome:
     # The node's own process imports this module for its types, and must not load the analysis.
-    from emphysema_node.pipeline import process
+    from emphysema_node.pipeline import Order, process
 
     started = time.monotonic()
     if not (headers := readable_headers(request.files)):
         return Outcome(Kind.REFUSED, "Every image is damaged or has no pixels. Send them again.", doubtful=True)
-    predecessor = request.latest.predecessor if request.latest else None
+    latest = request.latest
+    order = Order(request.method, request.knowledge, latest.predecessor if latest else None)
     checkpoints = _Checkpoints(request, headers[0].description)
     try:
-        result = process(headers, request.method, request.folder, predecessor=predecessor, checkpoints=checkpoints)
+        result = process(headers, order, checkpoints)
+        if latest:
+            _check_replaces(result.scores, latest)
     except _Decided as decided:
-        if request.latest and decided.outcome.kind == Kind.RESTORED:
-            process(headers, request.method, request.folder, predecessor=request.latest.its_predecessor)
+        if latest and decided.outcome.kind == Kind.RESTORED:
+            process(headers, replace(order, predecessor=latest.its_predecessor)).write(request.folder, OUTPUTS)
             sync_all(request.folder)
         return decided.outcome
     except Skipped as verdict:
         return Outcome(Kind.SKIPPED, verdict.message)
     except Refused as verdict:
-        return Outcome(Kind.REFUSED, verdict.message, doubtful=True)
+        return _refusal(request, headers, verdict)
+    result.write(request.folder, OUTPUTS)
     sync_all(request.folder)
     low_mm, high_mm = result.findings.anatomy.span_mm
     span_mm = low_mm - REACH_MM, high_mm + REACH_MM

@@ -57,7 +57,7 @@ def _with_images(site: Site, states: tuple[State, ...], before: float) -> list[s
 
 
 def _with_files(site: Site, before: float, *, delivered: bool = False) -> list[int]:
-    pending = Revision.deliveries.any(Delivery.job.is_not(None))
+    pending = Revision.job.is_not(None) | Revision.deliveries.any(Delivery.job.is_not(None))
     query = sa.select(Revision.id).where(Revision.has_files, Revision.written_at <= before, ~pending)
     if delivered:
         query = query.where(~Revision.deliveries.any(Delivery.reason != ""), Revision.deliveries.any())
@@ -78,8 +78,8 @@ def _delete_images(site: Site, uid: str, states: tuple[State, ...]) -> None:
 def _delete_files(site: Site, revision_id: int) -> None:
     with site.database.writing() as session:
         revision = session.get(Revision, revision_id, with_for_update=True)
-        if revision and not any(delivery.job for delivery in revision.deliveries):
+        if revision and not revision.job and not any(delivery.job for delivery in revision.deliveries):
             revision.has_files = False
             for path in (site.spool.results / revision.fingerprint).glob("*"):
                 if path.name != SCORES_FILE:
-                    path.unlink(missing_ok=True)
+                    site.spool.discard(path) if path.is_dir() else path.unlink(missing_ok=True)

@@ -14,7 +14,7 @@ from emphysema_node.dicom.header import CT_CLASSES, Attributes
 from emphysema_node.dicom.subject import subject_of
 from emphysema_node.jobs.choice import header_rank
 from emphysema_node.jobs.site import Site, audit
-from emphysema_node.jobs.tables import AuditEntry, Series, State, Transfer
+from emphysema_node.jobs.tables import AuditEntry, Fetch, Series, State, Transfer, searchable
 from emphysema_node.logs import log
 from emphysema_node.network.listener import Instance
 
@@ -74,11 +74,13 @@ class Intake:
             else:
                 for column, value in _identity(instance).items():
                     setattr(series, column, value)
-                destinations = "\\".join(self._peer.destinations)
+                fetched = self._is_fetched(session, instance)
                 transfer = Transfer(
                     series_uid=series.uid,
                     executor=self._executor,
-                    destinations=destinations,
+                    sender=self._peer.ae_title,
+                    fetched=fetched,
+                    destinations="" if fetched else "\\".join(self._peer.destinations),
                     last_image_at=now,
                     open=True,
                 )
@@ -88,6 +90,12 @@ class Intake:
                 tally = _Tally(transfer.id, entry.id, now)
             self._site.spool.prepare(series.uid)
         self._tallies[instance.series] = tally
+
+    def _is_fetched(self, session: Session, instance: Instance) -> bool:
+        """Some archives name themselves as a move's originator. With none named, a routing rule may be sending."""
+        asked = sa.select(sa.exists().where(Fetch.moving == instance.series))
+        ours = instance.moved_for == self._site.settings.node.ae_title
+        return ours or bool(instance.moved_for and session.scalar(asked))
 
     def _discard(self, instance: Instance) -> None:
         """A routing rule sends our own results back; they leave no trace. Other objects leave their series' row."""
@@ -146,6 +154,8 @@ def _identity(instance: Instance) -> dict[str, str | int]:
         "patient_name": subject.patient_name,
         "accession_number": subject.accession_number,
         "study_date": subject.study_date,
+        "study_time": subject.study_time,
         "description": subject.series_description,
+        "search": searchable(f"{subject.patient_name} | {subject.patient_id} | {subject.accession_number}"),
         "rank": header_rank(thickness_mm, kernel, subject.series_description),
     }

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from emphysema_node.jobs.database import SQLITE_FILE
-from emphysema_node.jobs.delivering import order_again
+from emphysema_node.jobs.delivering import order_again, reflect_deliveries
 from emphysema_node.jobs.site import Site, audit
 from emphysema_node.jobs.tables import AuditEntry, Series, State
 
@@ -44,12 +44,17 @@ def retry(site: Site, series_uid: str, operator: str) -> None:
     with site.database.writing() as session:
         series = _series(session, series_uid)
         stuck = [d for revision in series.revisions for d in revision.deliveries if d.failed or d.job]
+        undrawn = [revision for revision in series.revisions if revision.reason and revision.has_files]
+        for revision in undrawn:
+            revision.tries, revision.reason = 0, ""
+            revision.new_job()
         if series.state == State.FAILED:
             _analyse_again(series)
-        elif not stuck:
+        elif not stuck and not undrawn:
             raise CannotDo(f"Nothing has failed: the series is {series.state}.")
         for delivery in stuck:
             order_again(delivery, everything=False)
+        reflect_deliveries(series)
         audit(session, "retry", operator, series_uid)
 
 
@@ -92,7 +97,7 @@ def back_up(site: Site, target: Path) -> None:
     for parent in (site.spool.images, site.spool.results):
         for folder in parent.iterdir():
             (target / parent.name / folder.name).mkdir(parents=True)
-            for path in (*folder.glob("*.dcm"), *folder.glob("*.json"), *folder.glob("*.p??")):
+            for path in (path for path in folder.glob("*.*") if path.suffix != ".partial"):
                 with suppress(FileNotFoundError):  # it expired meanwhile
                     shutil.copyfile(path, target / parent.name / folder.name / path.name)
 

@@ -12,6 +12,10 @@ from emphysema_node.jobs.spool import Spool
 from emphysema_node.jobs.tables import AuditEntry
 
 
+class TryAgain(Exception):
+    """Has DBOS run the step again, after a pause."""
+
+
 @dataclass(frozen=True)
 class Site:
     """Setting `changed` has this process's dispatcher look at the tables at once."""

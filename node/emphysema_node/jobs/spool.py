@@ -67,7 +67,11 @@ class Spool:
 
     def new_draft(self, series_uid: str) -> str:
         """A name for a folder in which one attempt writes its results. It lies in the series' own, and goes with it."""
-        return f"{_checked(series_uid)}/draft-{uuid.uuid4().hex}"
+        return str(self.new_scratch(Path(_checked(series_uid))))
+
+    @staticmethod
+    def new_scratch(folder: Path) -> Path:
+        return folder / f"draft-{uuid.uuid4().hex}"
 
     def publish(self, draft: str, fingerprint: str) -> None:
         self.discard(self.results / fingerprint)

@@ -1,10 +1,14 @@
 """The node's tables. Times are seconds since the epoch. A change here needs a migration."""
 
+import unicodedata
+import uuid
 from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import JSON, Double, ForeignKey, Index, MetaData, Text, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+from emphysema_node.dicom.identity import Predecessor
 
 
 class State(StrEnum):
@@ -22,7 +26,14 @@ class State(StrEnum):
     FAILED = "failed"
 
 
+UNDER_WAY = (State.RECEIVING, State.WAITING, State.QUEUED, State.ANALYSING)
 SCORED = (State.SENDING, State.DELIVERED, State.UNDELIVERED)
+
+
+def searchable(text: str) -> str:
+    """Without letter case, accents, or the marks between the parts of a name."""
+    letters = unicodedata.normalize("NFKD", text).casefold()
+    return "".join(" " if letter in "^=," else letter for letter in letters if not unicodedata.combining(letter))
 
 
 class Base(DeclarativeBase):
@@ -46,10 +57,17 @@ class Job:
     job: Mapped[str | None] = mapped_column(index=True)
     enqueued: Mapped[bool] = mapped_column(default=False)
 
+    @property
+    def pending(self) -> bool:
+        return self.job is not None
+
+    def new_job(self) -> None:
+        self.job, self.enqueued = uuid.uuid4().hex, False
+
 
 class Series(Job, Base):
     __tablename__ = "series"
-    __table_args__ = (Index(None, "state", "changed_at"), Index(None, "has_images", "changed_at"))
+    __table_args__ = (Index(None, "state", "first_image_at"), Index(None, "has_images", "changed_at"))
 
     uid: Mapped[str] = mapped_column(primary_key=True)
     study_uid: Mapped[str] = mapped_column(index=True)
@@ -58,7 +76,10 @@ class Series(Job, Base):
     patient_name: Mapped[str]
     accession_number: Mapped[str] = mapped_column(index=True)
     study_date: Mapped[str] = mapped_column(index=True)
+    study_time: Mapped[str]
     description: Mapped[str]
+    # What the web page searches: name, ID and accession number, case-folded.
+    search: Mapped[str]
     # How unsuitable its header looks; of a study's series that are due together, the lowest goes first.
     rank: Mapped[int] = mapped_column(default=0)
     state: Mapped[str]
@@ -71,11 +92,31 @@ class Series(Job, Base):
     # An outcome that is held back until the quiet period has passed.
     draft: Mapped[dict[str, Any] | None]
     has_images: Mapped[bool] = mapped_column(default=False)
+    # An earlier scan of the patient has been scored since this one's analysis began.
+    stale: Mapped[bool] = mapped_column(default=False, index=True)
 
+    fetches: Mapped[list["Fetch"]] = relationship(back_populates="series", cascade="all, delete-orphan")
     transfers: Mapped[list["Transfer"]] = relationship(cascade="all, delete-orphan")
     revisions: Mapped[list["Revision"]] = relationship(
         back_populates="series", cascade="all, delete-orphan", order_by="Revision.id"
     )
+
+    @property
+    def moment(self) -> tuple[str, str]:
+        return self.study_date, self.study_time
+
+    @property
+    def results(self) -> list["Revision"]:
+        return [revision for revision in self.revisions if revision.number]
+
+    @property
+    def is_prior(self) -> bool:
+        """Whether it is here only because we asked an archive for it."""
+        return bool(self.transfers) and all(transfer.fetched for transfer in self.transfers)
+
+    @property
+    def destinations(self) -> set[str]:
+        return {title for transfer in self.transfers for title in transfer.destinations.split("\\") if title}
 
     def become(self, state: State, now: float, reason: str = "", *, due_at: float | None = None) -> None:
         """Enter a state in which no job is under way."""
@@ -90,14 +131,35 @@ class Transfer(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     series_uid: Mapped[str] = mapped_column(ForeignKey("series.uid"), index=True)
     executor: Mapped[str]
+    sender: Mapped[str]
+    # It answers a C-MOVE of ours, and so has no destinations.
+    fetched: Mapped[bool]
     # The AE titles that the sender's results go to, with a backslash between them.
     destinations: Mapped[str]
     last_image_at: Mapped[float]
     open: Mapped[bool] = mapped_column(index=True)
 
 
-class Revision(Base):
-    """One set of results. Its files are in the folder named by its fingerprint."""
+class Fetch(Job, Base):
+    """The search of one archive for the priors of one series. It is pending while it has a job."""
+
+    __tablename__ = "fetches"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    series_uid: Mapped[str] = mapped_column(ForeignKey("series.uid"), index=True)
+    archive: Mapped[str]
+    # The series that is being retrieved.
+    moving: Mapped[str | None] = mapped_column(index=True)
+    tries: Mapped[int] = mapped_column(default=0)
+    reason: Mapped[str] = mapped_column(default="")
+
+    series: Mapped[Series] = relationship(back_populates="fetches")
+
+
+class Revision(Job, Base):
+    """One set of results, or with the number 0 the notice of a refusal. Its files are in the folder named by its
+    fingerprint. It has a job until its pictures are drawn.
+    """
 
     __tablename__ = "revisions"
     __table_args__ = (Index(None, "has_files", "written_at"),)
@@ -117,11 +179,18 @@ class Revision(Base):
     span_digest: Mapped[str]
     scores: Mapped[dict[str, Any]] = mapped_column(deferred=True)
     has_files: Mapped[bool] = mapped_column(default=True)
+    # Why the pictures were given up, after how many tries.
+    tries: Mapped[int] = mapped_column(default=0)
+    reason: Mapped[str] = mapped_column(default="")
 
     series: Mapped[Series] = relationship(back_populates="revisions")
     deliveries: Mapped[list["Delivery"]] = relationship(
         back_populates="revision", cascade="all, delete-orphan", order_by="Delivery.id"
     )
+
+    @property
+    def predecessor(self) -> Predecessor | None:
+        return Predecessor(self.replaces, self.number - 1) if self.replaces else None
 
 
 class Delivery(Job, Base):

@@ -6,24 +6,35 @@ A workflow's only argument is its job ID, so DBOS stores nothing about patients.
 
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 
-from dbos import DBOS, DBOSConfig, SetWorkflowID
+from dbos import DBOS, DBOSConfig, SetEnqueueOptions, SetWorkflowID
 
 from emphysema_node import NAME
 from emphysema_node.faults import fault_of
-from emphysema_node.jobs.analysing import TryAgain, analyse
-from emphysema_node.jobs.delivering import Undelivered, deliver
-from emphysema_node.jobs.site import Site
+from emphysema_node.jobs.analysing import analyse
+from emphysema_node.jobs.delivering import deliver
+from emphysema_node.jobs.drawing import draw
+from emphysema_node.jobs.priors import fetch_priors
+from emphysema_node.jobs.site import Site, TryAgain
+from emphysema_node.jobs.tables import Delivery, Fetch, Job, Revision, Series
 from emphysema_node.logs import log
 from emphysema_node.workers import Workers
 
 # DBOS resumes only workflows of its own version. Ours have one step each, so every release can resume them.
 WORKFLOW_VERSION = "1"
 SQLITE_FILE = "workflows.sqlite"
-ANALYSIS_QUEUE = "analysis"
 ASSOCIATIONS_PER_DESTINATION = 3
 LONGEST_PAUSE_SECONDS = 60
 POLL_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Order:
+    table: type[Job]
+    job: str
+    queue: str
+    priority: int
 
 
 class Workflows:
@@ -43,11 +54,20 @@ class Workflows:
         }
         DBOS(config=config)
         self._destinations = site.settings.destinations
-        self._analyse = _durable("analyse", lambda job: analyse(site, workers, job) if workers else None)
-        self._deliver = _durable("deliver", lambda job: deliver(site, job))
-        # The empty name is for destinations that have left the settings, whose deliveries fail with that reason.
-        queues = {_queue(title): ASSOCIATIONS_PER_DESTINATION for title in (*self._destinations, "")}
-        queues[ANALYSIS_QUEUE] = worker_count
+        self._workflows: dict[type[Job], Callable[[str], None]] = {
+            Series: _durable("analyse", lambda job: analyse(site, workers, job) if workers else None),
+            Revision: _durable("draw", lambda job: draw(site, workers, job) if workers else None),
+            Delivery: _durable("deliver", lambda job: deliver(site, job)),
+            Fetch: _durable("fetch", lambda job: fetch_priors(site, job)),
+        }
+        # The empty name is for destinations that have left the settings, whose jobs fail with that reason.
+        titles = (*self._destinations, "")
+        queues = {
+            f"{kind} {title}": ASSOCIATIONS_PER_DESTINATION
+            for kind in ("delivery to", "fetch from")
+            for title in titles
+        }
+        queues |= dict.fromkeys(("analysis", "drawing"), worker_count)
         DBOS.listen_queues(list(queues) if workers else [])
         DBOS.launch()
         for name, concurrency in queues.items():
@@ -58,11 +78,20 @@ class Workflows:
                 on_conflict="always_update" if workers else "never_update",
             )
 
-    def enqueue_analysis(self, job: str) -> None:
-        _enqueue(ANALYSIS_QUEUE, self._analyse, job)
+    def order_of(self, row: Job) -> Order:
+        """Each peer has its own queues, so a dead one holds up no other. Priors give way to new scans."""
+        match row:
+            case Delivery(destination=title) | Fetch(archive=title):
+                kind = "delivery to" if isinstance(row, Delivery) else "fetch from"
+                queue = f"{kind} {title if title in self._destinations else ''}"
+            case _:
+                queue = "analysis" if isinstance(row, Series) else "drawing"
+        return Order(type(row), str(row.job), queue, 1 + (isinstance(row, Series) and row.is_prior))
 
-    def enqueue_delivery(self, job: str, destination: str) -> None:
-        _enqueue(_queue(destination if destination in self._destinations else ""), self._deliver, job)
+    def enqueue(self, order: Order) -> None:
+        with SetWorkflowID(order.job), SetEnqueueOptions(priority=order.priority):
+            DBOS.enqueue_workflow(order.queue, self._workflows[order.table], order.job)
+        DBOS.wake_queue(order.queue)
 
     @staticmethod
     def take_over(executor: str) -> None:
@@ -75,20 +104,9 @@ class Workflows:
         DBOS.delete_workflows([workflow.workflow_id for workflow in done])
 
 
-def _queue(destination: str) -> str:
-    """Each destination has its own queue, so a dead one holds up no other."""
-    return f"delivery to {destination}"
-
-
-def _enqueue(queue: str, workflow: Callable[[str], None], job: str) -> None:
-    with SetWorkflowID(job):
-        DBOS.enqueue_workflow(queue, workflow, job)
-    DBOS.wake_queue(queue)
-
-
 def _durable(name: str, attempt: Callable[[str], None]) -> Callable[[str], None]:
     def logged(error: BaseException) -> bool:
-        if not isinstance(error, TryAgain | Undelivered):
+        if not isinstance(error, TryAgain):
             log.error(f"{name} interrupted", fault=fault_of(error))
         return True
 

@@ -62,6 +62,8 @@ class Instance:
     series: str
     head: Dataset
     file: tuple[bytes, memoryview]
+    # Whose C-MOVE it answers, if any.
+    moved_for: str = ""
 
 
 class Session(Protocol):
@@ -207,4 +209,5 @@ def _instance(event: Event) -> Instance | Status:
         return Status.DOES_NOT_MATCH_SOP_CLASS
     meta = create_file_meta(sop_class_uid=sop_class, sop_instance_uid=sop_instance, transfer_syntax=syntax)
     opening = b"\0" * 128 + b"DICM" + encode_file_meta(meta)
-    return Instance(sop_class, sop_instance, series, head, (opening, memoryview(stream.getvalue())))
+    moved_for = (request.MoveOriginatorApplicationEntityTitle or "").strip()
+    return Instance(sop_class, sop_instance, series, head, (opening, memoryview(stream.getvalue())), moved_for)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from emphysema_node.analysis.segmentation.anatomy import segment
@@ -12,7 +11,7 @@ from emphysema_node.dicom.acquisitions import find_acquisitions
 from emphysema_node.dicom.find import find_series, list_files, readable_headers
 from emphysema_node.dicom.read import read_volume
 from emphysema_node.dicom.stack import lay_out
-from emphysema_node.report.outlines import Picture, three_planes
+from emphysema_node.report.outlines import Picture, as_png, three_planes
 
 # More rows than this go on to further sheets, which viewers can still open.
 ROWS_PER_SHEET = 50
@@ -33,6 +32,5 @@ def draw_contact_sheet(paths: list[Path], out: Path, say: Callable[[str], None])
             rows.append(three_planes(anatomy, f"{files[0].parent.name[:40]}  {uid}"))
             sheet = drawn // ROWS_PER_SHEET
             drawn += 1
-            picture = cv2.imencode(".png", np.vstack(rows)[..., ::-1])[1]
-            out.with_stem(f"{out.stem}-{sheet + 1}" if sheet else out.stem).write_bytes(picture.tobytes())
+            out.with_stem(f"{out.stem}-{sheet + 1}" if sheet else out.stem).write_bytes(as_png(np.vstack(rows)))
     return drawn

@@ -38,6 +38,8 @@ class Threshold:
     lung_fit_distance: float
     air: Mixture
     lung: Mixture
+    # The trachea's share at each of `BINS_HU`.
+    air_shares: Floats
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,8 @@ def fit_threshold(air_hu: Hu, lungs: Histogram) -> Threshold:
     """Raises `Unmeasurable`."""
     median, upper = np.percentile(air_hu, [50, 84])
     pure = air_hu[air_hu <= median + FOREIGN_DEVIATIONS * max(upper - median, 1)]
-    air_bins = _censored(np.bincount(np.maximum(pure - BINS_HU[0], 0), minlength=len(BINS_HU)).astype(float))
+    air_counts = np.bincount(np.maximum(pure - BINS_HU[0], 0), minlength=len(BINS_HU)).astype(float)
+    air_bins = _censored(air_counts)
     lung_bins = _censored(lungs.ml)
     air = fit_air(*air_bins, highest_shift_hu=lung_bins[0][0] - 1)
     lung = fit_lung(*lung_bins, air)
@@ -100,6 +103,7 @@ def fit_threshold(air_hu: Hu, lungs: Histogram) -> Threshold:
         lung_distance,
         air,
         lung,
+        air_counts / air_counts.sum(),
     )
 
 

@@ -1,5 +1,6 @@
 """Density measures (Keller 2.2), all read off histograms."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +35,11 @@ class Histogram:
     def percent_below(self, threshold_hu: float) -> float:
         """The share strictly below the threshold."""
         return 100 * float(self.ml[threshold_hu > BINS_HU].sum()) / self.volume_ml
+
+    def parts(self, edges_hu: Sequence[int], whole: int) -> list[int]:
+        """How many parts of `whole` lie below each edge and no earlier one. The last also takes all that is denser."""
+        below = np.cumsum(self.ml)[np.subtract(edges_hu[:-1], LOWEST_HU + 1)] / self.volume_ml
+        return [int(count) for count in np.diff(np.rint(whole * below), prepend=0, append=whole)]
 
     def percentile_hu(self, percent: float) -> int:
         """The greatest whole value that has at most this share strictly below it."""

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from emphysema_node.analysis.measures.catalog import THIRDS
 from emphysema_node.analysis.segmentation.anatomy import Anatomy
 from emphysema_node.analysis.volume import SIDES, Floats
-
-THIRDS = ("upper", "middle", "lower")
 
 
 @dataclass(frozen=True)
@@ -26,10 +25,6 @@ class Region:
         """For measures that cannot share a slice: those that mostly belong to the region."""
         mostly = np.flatnonzero(self.shares >= min(0.5, self.shares.max()))
         return slice(int(mostly[0]), int(mostly[-1]) + 1)
-
-
-def region_names() -> list[str]:
-    return ["both", *SIDES, *(f"{side}_{third}_third" for side in SIDES for third in THIRDS)]
 
 
 def find_regions(anatomy: Anatomy) -> dict[str, Region]:

@@ -7,6 +7,7 @@ import numpy as np
 from emphysema_node.analysis.cores import in_parallel
 from emphysema_node.analysis.segmentation.airways import grow_airways, lumen_mask
 from emphysema_node.analysis.segmentation.chest import Chest, find_chest
+from emphysema_node.analysis.segmentation.corrected import corrected_lungs
 from emphysema_node.analysis.segmentation.diaphragm import Dome, find_dome, paint_dome
 from emphysema_node.analysis.segmentation.lungs import coarse_lungs, outline_lungs
 from emphysema_node.analysis.segmentation.morphology import smoothed
@@ -47,9 +48,9 @@ class Anatomy:
         return float(z_mm[0]), float(z_mm[-1])
 
 
-def segment(volume: Volume) -> Anatomy:
+def segment(volume: Volume, corrected: Labels | None = None) -> Anatomy:
     """Raises `Refused` where there is nothing to segment. `check_masks` says whether the masks can be trusted."""
-    chest = find_chest(volume)
+    chest = find_chest(volume, corrected)
     grid = chest.volume.grid
     smooth = smoothed(chest.volume.hu, OUTLINE_BLUR_MM, grid.pixel_mm)
     tree = grow_airways(chest, smooth)
@@ -60,6 +61,9 @@ def segment(volume: Volume) -> Anatomy:
     airways = lumen_mask(tree, smooth)
     airways[beyond:] = False
     lungs = outline_lungs(chest, coarse, not_lung, smooth, airways)
+    if corrected is not None:
+        lungs = corrected_lungs(chest, corrected, lungs, airways)
+        coarse = chest.coarse.sampled(lungs)
 
     counts = np.array(in_parallel(lambda plane: [np.count_nonzero(plane == side) for side in SIDES.values()], lungs))
     sections = {side: n * np.prod(grid.pixel_mm) for side, n in zip(SIDES.values(), counts.T, strict=True) if n.any()}

@@ -9,7 +9,7 @@ from emphysema_node.analysis.cores import in_parallel
 from emphysema_node.analysis.segmentation.coarse import Coarse, coarsen
 from emphysema_node.analysis.segmentation.morphology import components, disc, in_plane
 from emphysema_node.analysis.verdicts import Refused
-from emphysema_node.analysis.volume import LOWEST_HU, Box, Hu, Mask, Spacing, Volume, bounding_box, in_voxels
+from emphysema_node.analysis.volume import LOWEST_HU, Box, Hu, Labels, Mask, Spacing, Volume, bounding_box, in_voxels
 
 # A little above halfway between lung and chest wall, so that a blurred pleura is cut about where it lies.
 AERATED_HU = -350
@@ -38,8 +38,8 @@ class Chest:
     field_columns: tuple[int, int]
 
 
-def find_chest(volume: Volume) -> Chest:
-    """Raises `Refused` where there are no lungs, or the values are not HU."""
+def find_chest(volume: Volume, also: Labels | None = None) -> Chest:
+    """The box takes in `also`. Raises `Refused` where there are no lungs, or the values are not HU."""
     coarse = coarsen(volume)
     _check_scale(coarse.hu)
     spacing_mm = coarse.spacing_mm
@@ -62,6 +62,10 @@ def find_chest(volume: Volume) -> Chest:
     top = widest + int(np.argmax(np.append(section_mm2[widest:], 0) < LUNG_SECTION_MM2))
     top = min(top + in_voxels(HEADROOM_MM, spacing_mm)[0], len(lungs))
     lungs[top:] = False
+    if also is not None:
+        ends = np.array([(axis.start, axis.stop - 1) for axis in bounding_box(also > 0)]).T
+        corners = np.minimum(np.transpose(coarse.locate(ends)), np.subtract(lungs.shape, 1))
+        lungs[tuple(corners.T)], top = True, max(top, int(corners[1, 0]) + 1)
     z, y, x = bounding_box(lungs, in_voxels(12, spacing_mm))
     # With one lung, the trachea may lie beside the box; the body's middle keeps it in.
     middle = int(np.median(np.nonzero(coarse.hu[widest] > AERATED_HU)[1]))

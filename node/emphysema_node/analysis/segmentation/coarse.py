@@ -7,7 +7,7 @@ import numpy as np
 
 from emphysema_node.analysis.cores import in_parallel
 from emphysema_node.analysis.kernel import kernel
-from emphysema_node.analysis.volume import LOWEST_HU, PADDING_HU, Box, Floats, Hu, Indices, Spacing, Volume
+from emphysema_node.analysis.volume import LOWEST_HU, PADDING_HU, Box, Floats, Hu, Indices, Labels, Spacing, Volume
 
 # Voxels are merged until they measure at least this. The junction line between the lungs still shows.
 FINEST_MM = 1.1
@@ -31,6 +31,11 @@ class Coarse:
         source = slice(first, last), slice(y.start * fy, y.stop * fy), slice(x.start * fx, x.stop * fx)
         hu = np.ascontiguousarray(self.hu[box])
         return Coarse(hu, self.spacing_mm, self.factor, self.of_slice[first:last] - z.start, self.z_mm[z]), source
+
+    def sampled(self, labels: Labels) -> Labels:
+        """Labels of the source grid, on this one."""
+        slices = np.minimum(np.searchsorted(self.of_slice, np.arange(len(self.hu))), len(labels) - 1)
+        return labels[slices, :: self.factor[0], :: self.factor[1]]
 
     def locate(self, voxels: Indices) -> tuple[Indices, Indices, Indices]:
         """The coarse voxels that hold these (n, 3) source voxels."""

@@ -34,7 +34,9 @@ def upgrade() -> None:
         sa.Column("patient_name", sa.Text(), nullable=False),
         sa.Column("accession_number", sa.Text(), nullable=False),
         sa.Column("study_date", sa.Text(), nullable=False),
+        sa.Column("study_time", sa.Text(), nullable=False),
         sa.Column("description", sa.Text(), nullable=False),
+        sa.Column("search", sa.Text(), nullable=False),
         sa.Column("rank", sa.Integer(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
@@ -45,6 +47,7 @@ def upgrade() -> None:
         sa.Column("tries", sa.Integer(), nullable=False),
         sa.Column("draft", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("has_images", sa.Boolean(), nullable=False),
+        sa.Column("stale", sa.Boolean(), nullable=False),
         sa.Column("job", sa.Text(), nullable=True),
         sa.Column("enqueued", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("uid", name=op.f("pk_series")),
@@ -57,9 +60,26 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_series_job"), "series", ["job"], unique=False)
     op.create_index(op.f("ix_series_patient_id"), "series", ["patient_id"], unique=False)
-    op.create_index(op.f("ix_series_state_series_changed_at"), "series", ["state", "changed_at"], unique=False)
+    op.create_index(op.f("ix_series_stale"), "series", ["stale"], unique=False)
+    op.create_index(op.f("ix_series_state_series_first_image_at"), "series", ["state", "first_image_at"], unique=False)
     op.create_index(op.f("ix_series_study_date"), "series", ["study_date"], unique=False)
     op.create_index(op.f("ix_series_study_uid"), "series", ["study_uid"], unique=False)
+    op.create_table(
+        "fetches",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("series_uid", sa.Text(), nullable=False),
+        sa.Column("archive", sa.Text(), nullable=False),
+        sa.Column("moving", sa.Text(), nullable=True),
+        sa.Column("tries", sa.Integer(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("job", sa.Text(), nullable=True),
+        sa.Column("enqueued", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["series_uid"], ["series.uid"], name=op.f("fk_fetches_series_uid")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_fetches")),
+    )
+    op.create_index(op.f("ix_fetches_job"), "fetches", ["job"], unique=False)
+    op.create_index(op.f("ix_fetches_moving"), "fetches", ["moving"], unique=False)
+    op.create_index(op.f("ix_fetches_series_uid"), "fetches", ["series_uid"], unique=False)
     op.create_table(
         "revisions",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -75,6 +95,10 @@ def upgrade() -> None:
         sa.Column("span_digest", sa.Text(), nullable=False),
         sa.Column("scores", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("has_files", sa.Boolean(), nullable=False),
+        sa.Column("tries", sa.Integer(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("job", sa.Text(), nullable=True),
+        sa.Column("enqueued", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["series_uid"], ["series.uid"], name=op.f("fk_revisions_series_uid")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_revisions")),
         sa.UniqueConstraint("fingerprint", name=op.f("uq_revisions_fingerprint")),
@@ -82,12 +106,15 @@ def upgrade() -> None:
     op.create_index(
         op.f("ix_revisions_has_files_revisions_written_at"), "revisions", ["has_files", "written_at"], unique=False
     )
+    op.create_index(op.f("ix_revisions_job"), "revisions", ["job"], unique=False)
     op.create_index(op.f("ix_revisions_series_uid"), "revisions", ["series_uid"], unique=False)
     op.create_table(
         "transfers",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("series_uid", sa.Text(), nullable=False),
         sa.Column("executor", sa.Text(), nullable=False),
+        sa.Column("sender", sa.Text(), nullable=False),
+        sa.Column("fetched", sa.Boolean(), nullable=False),
         sa.Column("destinations", sa.Text(), nullable=False),
         sa.Column("last_image_at", sa.Double(), nullable=False),
         sa.Column("open", sa.Boolean(), nullable=False),

@@ -1,0 +1,1 @@
+"""Change between scans, and models fitted on tables of scores."""
