@@ -33,6 +33,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     _impl_class = _Store
 
     def save_overload(self, *arguments: Any) -> None:
+        caching._cache_log("[cache] compiled %s", self._name)
         with suppress(OSError):
             super().save_overload(*arguments)
 

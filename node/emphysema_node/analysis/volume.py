@@ -67,6 +67,12 @@ class Grid:
         """The volume of one voxel, for each slice."""
         return np.asarray(np.diff(self.edges_mm) * self.upright * self.pixel_mm[0] * self.pixel_mm[1] / 1000)
 
+    def index_of(self, points_mm: Floats) -> Floats:
+        """From z, y and x in mm, along the last axis, to indices between voxels."""
+        indices = points_mm / (1, *self.pixel_mm)
+        indices[..., 0] = np.interp(points_mm[..., 0], self.z_mm, np.arange(len(self.z_mm)))
+        return indices
+
     def volume_ml(self, mask: Mask) -> float:
         return float(self.voxel_ml @ [np.count_nonzero(plane) for plane in mask])
 

@@ -135,6 +135,8 @@ AIRWAY_WALLS = (
     Measure("wall_area_percent", "Airway wall area", Unit.PERCENT, "AW-WA"),
     Measure("wall_to_lumen_ratio", "Wall thickness over lumen diameter", Unit.NONE, "AW-RATIO", 3),
 )
+TREE_WALL_RATIO = Measure("tree_wall_to_lumen_ratio", "Wall over lumen, whole tree", Unit.NONE, "AW-RATIO-ALL", 3)
+WALLS_MEASURED = Measure("walls_measured", "Branches whose wall was measured", Unit.NONE, "AW-MEASURED", 0)
 PI10 = Measure("pi10_mm", "Pi10", Unit.MM, "AW-PI10", 2)
 WALL_GENERATION = Measure("wall_generation", "Generation of the wall to lumen ratio", Unit.NONE, "AW-GENERATION", 0)
 FISSURES = tuple(
@@ -150,7 +152,7 @@ LOBES = tuple(f"{name}_lobe" for name in ("right_upper", "right_middle", "right_
 SHOWN_SECTIONS = {
     "adaptive": ("Adaptive threshold", (*ADAPTIVE[:2], *ADAPTIVE[4:7])),
     "diaphragm": ("Diaphragm", DIAPHRAGM[:5]),
-    "airways": ("Airways", (*AIRWAY_TREE, *AIRWAY_WALLS[2:], PI10)),
+    "airways": ("Airways", (*AIRWAY_TREE, *AIRWAY_WALLS[2:], WALL_GENERATION, PI10)),
     "noise": ("Noise", NOISE[:2]),
     "fissures": ("Fissures", FISSURES),
     "calibration": ("Calibration", CALIBRATION),

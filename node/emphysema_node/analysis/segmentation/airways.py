@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from emphysema_node.analysis.segmentation.branches import Node
 from emphysema_node.analysis.segmentation.chest import Chest
 from emphysema_node.analysis.segmentation.morphology import FACES
 from emphysema_node.analysis.segmentation.trachea import LUMEN_HU, trachea_seeds
 from emphysema_node.analysis.segmentation.wavefront import FREE, TAKEN, advance
-from emphysema_node.analysis.volume import AIR_HU, LEFT, RIGHT, Hu, Indices, Mask, Spacing
+from emphysema_node.analysis.volume import AIR_HU, LEFT, RIGHT, Grid, Hu, Indices, Mask, Spacing
 
 STEP_MM = 2.0
 # The brightest lumen, and how far a wall must stand above it. A front that leaks tries again at the next level.
@@ -42,11 +43,16 @@ class _Front:
 
 @dataclass(frozen=True)
 class Airways:
-    """(n, 3) voxels: the whole lumen, the trachea, and each side's tree where a carina was found."""
+    """(n, 3) voxels: the whole lumen, the trachea, and each side's tree where a carina was found.
+
+    `trunk` is the trachea's centreline from the top down, and `limbs` are those of the main bronchi.
+    """
 
     lumen: Indices
     trachea: Indices
     sides: dict[int, Indices]
+    trunk: list[Node] = field(default_factory=list)
+    limbs: list[Node] = field(default_factory=list)
 
 
 def grow_airways(chest: Chest, smooth: Hu) -> Airways:
@@ -56,7 +62,7 @@ def grow_airways(chest: Chest, smooth: Hu) -> Airways:
     for section in trachea_seeds(chest):
         seed = section[smooth[tuple(section.T)] < LUMEN_HU]
         if len(seed):
-            trees.append(_named(_grow(smooth, seed, spacing_mm, chest.lung_hu), spacing_mm))
+            trees.append(_named(_grow(smooth, seed, spacing_mm, chest.lung_hu), chest))
             if trees[-1].sides:
                 return trees[-1]
     return max(trees, key=lambda tree: len(tree.lumen), default=Airways(NO_VOXELS, NO_VOXELS, {}))
@@ -119,25 +125,55 @@ def _voxels(fronts: list[_Front]) -> Indices:
     return np.concatenate([front.voxels for front in fronts])
 
 
-def _named(root: _Front, spacing_mm: Spacing) -> Airways:
-    fronts = root.subtree()
+def _nodes(fronts: list[_Front], grid: Grid) -> dict[int, Node]:
+    nodes = {}
+    for front in reversed(fronts):
+        z, y, x = front.voxels.mean(axis=0)
+        centre_mm = np.array([np.interp(z, np.arange(len(grid.z_mm)), grid.z_mm), y * grid.pixel_mm[0], x * grid.pixel_mm[1]])
+        children = [nodes[id(child)] for child in front.children]
+        nodes[id(front)] = Node(centre_mm, float(np.sqrt(front.area_mm2 / np.pi)), children)
+    return nodes
+
+
+def _longest_path(starts: list[_Front], length_mm: dict[int, float]) -> list[_Front]:
+    path = []
+    while starts:
+        path.append(max(starts, key=lambda front: length_mm[id(front)]))
+        starts = path[-1].children
+    return path
+
+
+def _named(root: _Front, chest: Chest) -> Airways:
+    grid, fronts = chest.volume.grid, root.subtree()
     length_mm: dict[int, float] = {}
     for front in reversed(fronts):
-        length_mm[id(front)] = _step_mm(spacing_mm) + max((length_mm[id(c)] for c in front.children), default=0)
+        length_mm[id(front)] = _step_mm(grid.spacing_mm) + max((length_mm[id(c)] for c in front.children), default=0)
+    trunk, limbs = _down_to_carina(root, length_mm)
+    lumen, nodes = _voxels(fronts), _nodes(fronts, grid)
+    # The last 10 mm above the carina already flare into the bronchi.
+    trachea = lumen[lumen[:, 0] > trunk[-1].voxels[:, 0].mean() + 10 / grid.spacing_mm[0]]
+    near = np.abs((trachea - root.voxels.mean(axis=0))[:, 1:] * grid.pixel_mm).max(axis=1, initial=0) < 25
+    above = _longest_path([child for child in root.children if child.voxels[:, 0].mean() > root.voxels[0, 0]], length_mm)
+    return Airways(
+        lumen,
+        trachea[near],
+        {side: _voxels(limb.subtree()) for side, limb in zip((RIGHT, LEFT), limbs, strict=False)},
+        [nodes[id(front)] for front in (*above[::-1], *trunk)],
+        [nodes[id(limb)] for limb in limbs],
+    )
+
+
+def _down_to_carina(root: _Front, length_mm: dict[int, float]) -> tuple[list[_Front], list[_Front]]:
+    """The trachea below the seed; and the right and the left main bronchus, if it divides."""
     trunk = [root]
     while True:
         limbs = [child for child in trunk[-1].children if length_mm[id(child)] >= MAIN_BRONCHUS_MM]
-        trees = [_voxels(limb.subtree()) for limb in limbs] if len(limbs) > 1 else []
-        if trees:
+        if len(limbs) > 1:
+            trees = {id(limb): _voxels(limb.subtree()) for limb in limbs}
             # The wave also runs up from the seed; that limb is trachea.
-            downward = [n for n, tree in enumerate(trees) if tree[:, 0].mean() < root.voxels[0, 0]]
-            limbs, trees = [limbs[n] for n in downward], sorted((trees[n] for n in downward), key=len)[-2:]
+            limbs = [limb for limb in limbs if trees[id(limb)][:, 0].mean() < root.voxels[0, 0]]
+            limbs = sorted(limbs, key=lambda limb: len(trees[id(limb)]))[-2:]
+            limbs.sort(key=lambda limb: trees[id(limb)][:, 2].mean())
         if len(limbs) != 1:
-            break
+            return trunk, limbs
         trunk.append(limbs[0])
-    lumen = _voxels(fronts)
-    # The last 10 mm above the carina already flare into the bronchi.
-    trachea = lumen[lumen[:, 0] > trunk[-1].voxels[:, 0].mean() + 10 / spacing_mm[0]]
-    near = np.abs((trachea - root.voxels.mean(axis=0))[:, 1:] * spacing_mm[1:]).max(axis=1, initial=0) < 25
-    trees.sort(key=lambda tree: tree[:, 2].mean())
-    return Airways(lumen, trachea[near], dict(zip((RIGHT, LEFT), trees, strict=True)) if len(limbs) > 1 else {})

@@ -6,12 +6,14 @@ import numpy as np
 
 from emphysema_node.analysis.cores import in_parallel
 from emphysema_node.analysis.segmentation.airways import grow_airways, lumen_mask
+from emphysema_node.analysis.segmentation.branches import Branch, tree_of
 from emphysema_node.analysis.segmentation.chest import Chest, find_chest
 from emphysema_node.analysis.segmentation.corrected import corrected_lungs
 from emphysema_node.analysis.segmentation.diaphragm import Dome, find_dome, paint_dome
 from emphysema_node.analysis.segmentation.lungs import coarse_lungs, outline_lungs
 from emphysema_node.analysis.segmentation.morphology import smoothed
-from emphysema_node.analysis.volume import SIDES, Floats, Indices, Labels, Mask, Volume
+from emphysema_node.analysis.segmentation.tracking import track
+from emphysema_node.analysis.volume import SIDES, Floats, Hu, Indices, Labels, Mask, Volume
 
 # Takes the worst noise off a sharp kernel and leaves a 1 mm airway wall standing.
 OUTLINE_BLUR_MM = 0.45
@@ -21,12 +23,13 @@ ABOVE_APEX_MM = 20
 
 @dataclass(frozen=True)
 class Anatomy:
-    """Masks on the grid of `chest.volume`. Labels are `RIGHT` and `LEFT`.
+    """Masks on the grid of `chest.volume`. Labels are `RIGHT` and `LEFT`. `smooth` is the image, slightly blurred.
 
     `sections_mm2` holds each lung's area in every slice; a lung that is absent has no entry there or in `domes`.
     """
 
     chest: Chest
+    smooth: Hu
     lungs: Labels
     coarse_lungs: Labels
     sections_mm2: dict[int, Floats]
@@ -35,6 +38,7 @@ class Anatomy:
     has_carina: bool
     diaphragm: Labels
     domes: dict[int, Dome]
+    tree: Branch | None
 
     @property
     def ends_inside(self) -> bool:
@@ -59,7 +63,10 @@ def segment(volume: Volume, corrected: Labels | None = None) -> Anatomy:
     beyond = np.searchsorted(grid.z_mm, chest.coarse.z_mm[coarse.any(axis=(1, 2))][-1] + ABOVE_APEX_MM)
     tree = replace(tree, trachea=tree.trachea[tree.trachea[:, 0] < beyond])
     airways = lumen_mask(tree, smooth)
+    airways[tuple(track(smooth, grid, tree.limbs, chest.lung_hu).T)] = True
     airways[beyond:] = False
+    trunk = [node for node in tree.trunk if node.centre_mm[0] <= grid.z_mm[beyond - 1]]
+    branches = tree_of(trunk, tree.limbs) if trunk else None
     lungs = outline_lungs(chest, coarse, not_lung, smooth, airways)
     if corrected is not None:
         lungs = corrected_lungs(chest, corrected, lungs, airways)
@@ -72,4 +79,4 @@ def segment(volume: Volume, corrected: Labels | None = None) -> Anatomy:
     diaphragm = np.zeros(lungs.shape, np.uint8)
     for side, dome in domes.items():
         paint_dome(chest, dome, lungs, side, diaphragm)
-    return Anatomy(chest, lungs, coarse, sections, airways, tree.trachea, bool(tree.sides), diaphragm, domes)
+    return Anatomy(chest, smooth, lungs, coarse, sections, airways, tree.trachea, bool(tree.sides), diaphragm, domes, branches)

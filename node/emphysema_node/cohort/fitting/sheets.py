@@ -118,7 +118,7 @@ def _readings(path: Path) -> Iterator[tuple[Iterable[list[str]], str]]:
     if workbook:
         book = CalamineWorkbook.from_path(path)
         for name in book.sheet_names:
-            cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            cells = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             yield ([_typed(cell) for cell in row] for row in cells), "."
         return
     text = str(charset_normalizer.from_path(path).best() or "").removeprefix("\ufeff")
