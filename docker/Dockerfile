@@ -13,7 +13,7 @@ RUN apt-get update && apt-get install --yes --no-install-recommends python3-pip 
     && /uv/bin/uv pip install --no-deps /source \
     && rm -rf "$VIRTUAL_ENV"/lib/python3*/site-packages/*/tests "$VIRTUAL_ENV"/lib/python3*/site-packages/s[ck]*/*/tests \
     && python3 -m compileall -q -j 0 --invalidation-mode unchecked-hash "$VIRTUAL_ENV" \
-    && NUMBA_CPU_NAME=generic "$VIRTUAL_ENV/bin/python" -c 'from emphysema_node.workers import warm_up; warm_up()'
+    && NUMBA_CPU_NAME=generic "$VIRTUAL_ENV/bin/python" -m emphysema_node.warm_up
 
 FROM ${BASE}
 RUN apt-get update && apt-get install --yes --no-install-recommends python3 ca-certificates \

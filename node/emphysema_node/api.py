@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from emphysema_node.analysis.findings import Findings, measure
 from emphysema_node.analysis.method import Method
 from emphysema_node.analysis.segmentation.anatomy import segment
+from emphysema_node.analysis.segmentation.branches import Branch
 from emphysema_node.analysis.segmentation.corrected import CORRECTED
 from emphysema_node.analysis.verdicts import NotScored, Refused, Skipped
 from emphysema_node.analysis.volume import PADDING_HU, Grid, Labels, Volume
@@ -34,6 +35,8 @@ class Scored:
 
     scores: Scores
     masks: dict[str, np.typing.NDArray[np.bool_]]
+    # The trachea's branch of the centreline graph. Its points are in mm, for shape and length: not patient coordinates.
+    airway_tree: Branch | None
 
 
 class Image(Protocol):
@@ -66,7 +69,7 @@ def score_folder(
                 label: np.stack([result.stack.as_frame(index, plane) for index, plane in enumerate(mask)])
                 for label, mask in _masks(result.findings, result.stack.shape).items()
             }
-            yield uid, Scored(result.scores, masks)
+            yield uid, Scored(result.scores, masks, result.findings.anatomy.tree)
 
 
 def score_array(
@@ -101,7 +104,7 @@ def score_array(
     )
     if lung_mask is not None:
         findings = replace(findings, caveats=(CORRECTED, *findings.caveats))
-    return Scored(measured_scores(findings), _masks(findings, values.shape))
+    return Scored(measured_scores(findings), _masks(findings, values.shape), findings.anatomy.tree)
 
 
 def score_image(
@@ -124,8 +127,8 @@ def score_image(
     )
     spacing_mm = np.array(image.GetSpacing())[::-1][axes].tolist()
     found = score_array(np.asarray(upright), spacing_mm, method, thickness_mm=thickness_mm, lung_mask=mask)
-    return Scored(
-        found.scores, {label: np.flip(m, flips).transpose(axes.argsort()) for label, m in found.masks.items()}
+    return replace(
+        found, masks={label: np.flip(m, flips).transpose(axes.argsort()) for label, m in found.masks.items()}
     )
 
 

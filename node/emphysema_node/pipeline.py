@@ -8,7 +8,8 @@ from typing import Protocol
 
 from emphysema_node.analysis.findings import Findings, measure
 from emphysema_node.analysis.method import Method
-from emphysema_node.analysis.segmentation.anatomy import segment
+from emphysema_node.analysis.segmentation.anatomy import segment_chest
+from emphysema_node.analysis.segmentation.chest import find_chest
 from emphysema_node.analysis.segmentation.corrected import CORRECTED
 from emphysema_node.analysis.verdicts import Caveat, Refused
 from emphysema_node.cohort.knowledge import Knowledge
@@ -85,9 +86,9 @@ def _score(acquisition: Acquisition, order: Order, checkpoints: Checkpoints | No
     fingerprint = Fingerprint(subject, stack, volume, order.method, known)
     if checkpoints:
         checkpoints.read(fingerprint)
-    anatomy = segment(volume, mask)
-    del volume, mask
-    findings = measure(anatomy, order.method)
+    chest = find_chest(volume, mask)
+    del volume  # the chest is half its size
+    findings = measure(segment_chest(chest, mask), order.method)
     findings = replace(findings, caveats=(*_source_caveats(acquisition, order), *findings.caveats))
     identity = Identity(subject, fingerprint.of(order.predecessor), order.predecessor)
     scores = knowledge.added_to(scores_of(subject, stack, findings, identity.revision))

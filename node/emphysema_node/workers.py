@@ -5,7 +5,6 @@ import os
 import queue
 import signal
 import sys
-import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,6 +16,7 @@ import psutil
 
 from emphysema_node.analysis.cores import cgroup_limit, usable_cores
 from emphysema_node.faults import fault_of
+from emphysema_node.tuning import tune_process
 
 Result = TypeVar("Result")
 
@@ -153,6 +153,7 @@ class _Worker:
 
 
 def _serve(pipe: "Connection[Any, Any]", warm: bool) -> None:
+    tune_process()
     # Signals to the whole group are the parent's to act on.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
@@ -163,6 +164,8 @@ def _serve(pipe: "Connection[Any, Any]", warm: bool) -> None:
         with suppress(OSError):
             Path("/proc/self/oom_score_adj").write_text("900")
     if warm:
+        from emphysema_node.warm_up import warm_up
+
         warm_up()
     pipe.send(None)
     with suppress(EOFError):
@@ -181,18 +184,3 @@ def _end_with_parent() -> None:
     assert parent
     parent.join()
     os._exit(1)
-
-
-def warm_up() -> None:
-    """Score a small phantom, which imports every library and loads or compiles every kernel."""
-    from emphysema_node.dicom.header import read_header
-    from emphysema_node.phantom.chest import Phantom, render
-    from emphysema_node.phantom.images import ct_images, save_images
-    from emphysema_node.pipeline import Order, process
-    from emphysema_node.report.outputs import Outputs
-
-    images = ct_images(render(Phantom(pixel_mm=2.0, step_mm=6, field_mm=270, scale=0.8, holes=4)).volume)
-    # Without room for this, the first series does the loading.
-    with suppress(OSError), tempfile.TemporaryDirectory(prefix="emphysema-node-") as folder:
-        headers = [read_header(path) for path in save_images(images, Path(folder))]
-        process(headers, Order()).write(Path(folder), Outputs())

@@ -11,16 +11,16 @@ from tests.kit.servers import RESULTS, eventually, results_in
 
 def all_results(orthanc, study):
     found = results_in(orthanc.http, study)
-    return found if sum(map(len, found.values())) >= RESULTS else None
+    return found if "DOC" in found else None
 
 
-def test_a_real_ct_forwarded_by_orthanc_comes_back_as_four_segs_and_an_sr(orthanc, new_node, tmp_path):
+def test_a_real_ct_forwarded_by_orthanc_comes_back_as_segs_an_sr_and_a_report(orthanc, new_node, tmp_path):
     folder = real_path("lidc-0028")
     node = new_node(orthanc.peer).start()
     study = orthanc.start(node.port).upload(folder.iterdir())
     orthanc.http.post("/modalities/emphysema/store", content=study).raise_for_status()
     found = eventually(lambda: all_results(orthanc, study), explain=node.log.read_text)
-    assert {modality: len(instances) for modality, instances in found.items()} == {"SEG": 4, "SR": 1, "OT": 1, "DOC": 1}
+    assert {modality: len(instances) for modality, instances in found.items()} == {"SEG": 5, "SR": 1, "OT": 1, "DOC": 1}
 
     images, masks = r.load(folder), {}
     for instance in found["SEG"] + found["SR"]:

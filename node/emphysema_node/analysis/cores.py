@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -34,3 +34,11 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[R
     """Map over threads. It pays where `work` releases the GIL, as numpy, OpenCV and our kernels do."""
     with ThreadPoolExecutor(min(usable_cores(), MOST_THREADS)) as pool:
         return list(pool.map(work, items))
+
+
+def beside(work: Callable[[], Result]) -> Future[Result]:
+    """Start work on a thread of its own, for a stage that cannot fill the cores alone."""
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(work)
+    pool.shutdown(wait=False)
+    return future

@@ -5,12 +5,14 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
+from emphysema_node.analysis.cores import beside
 from emphysema_node.analysis.measures import catalog
 from emphysema_node.analysis.measures.adaptive import Adaptive, adapt
+from emphysema_node.analysis.measures.airway_tree import tree_readings
 from emphysema_node.analysis.measures.catalog import Measure, Reading
 from emphysema_node.analysis.measures.density import Histogram, Histograms
 from emphysema_node.analysis.measures.diaphragm_shape import DiaphragmShape, dome_shape
-from emphysema_node.analysis.measures.noise import Noise, measure_noise, normalize
+from emphysema_node.analysis.measures.noise import Noise, measure_noise, normalized_slice
 from emphysema_node.analysis.measures.references import find_references
 from emphysema_node.analysis.measures.regions import find_regions
 from emphysema_node.analysis.method import Method
@@ -18,6 +20,7 @@ from emphysema_node.analysis.quality import check_values, scan_caveats
 from emphysema_node.analysis.scoring import RegionScorer
 from emphysema_node.analysis.segmentation.anatomy import Anatomy
 from emphysema_node.analysis.segmentation.checks import check_masks
+from emphysema_node.analysis.segmentation.lobes import Lobes, find_lobes
 from emphysema_node.analysis.verdicts import Caveat, Unmeasurable
 from emphysema_node.analysis.volume import SIDES, Floats, Hu, Mask
 
@@ -27,6 +30,7 @@ class Findings:
     """Masks lie on the grid of `anatomy.chest.volume`."""
 
     anatomy: Anatomy
+    lobes: Lobes
     method: Method
     threshold_hu: int
     emphysema: Mask
@@ -49,37 +53,43 @@ def measure(anatomy: Anatomy, method: Method) -> Findings:
     references = find_references(anatomy)
     check_values(references)
     volume, lungs = anatomy.chest.volume, anatomy.lungs
-    regions = find_regions(anatomy)
-    scanned = Histograms(volume.hu, lungs, volume.grid)
+    airways = beside(lambda: tree_readings(volume, anatomy.tree, references.air_hu))
+    lobes = find_lobes(anatomy)
+    regions = find_regions(anatomy, lobes)
+    scanned = Histograms(volume.hu.__getitem__, lungs, lobes.labels, volume.grid)
     both = scanned.of(regions["both"])
 
     threshold_hu = method.index_threshold_hu(volume.thickness_mm)
-    image, noise = _image_to_score(anatomy, method)
-    scored = Histograms(image, lungs, volume.grid)
-    emphysema = image < threshold_hu
-    del image
-    np.logical_and(emphysema, lungs, out=emphysema)
+    adapted = beside(lambda: adapt(anatomy, lobes.labels, references, both, regions.values()))
+    scored, emphysema, noise = _scored(anatomy, lobes, method, threshold_hu)
     caveats += scan_caveats(anatomy, references, noise, both, method)
 
     try:
-        adaptive = adapt(anatomy, references, both, regions.values())
+        adaptive = adapted.result()
     except Unmeasurable as reason:
         adaptive = None
         caveats.append(Caveat("adaptive_unmeasured", f"The adaptive threshold is null: {reason}."))
 
-    scorer = RegionScorer(anatomy, regions, method, threshold_hu, scanned, scored, emphysema, adaptive)
+    airway_readings, airway_caveats = airways.result()
+    scorer = RegionScorer(anatomy, lobes.labels, regions, method, threshold_hu, scanned, scored, emphysema, adaptive)
     readings = [
         *scorer.readings(),
         Reading(("emphysema",), catalog.VOLUME, volume.grid.volume_ml(emphysema)),
         *_fields(("adaptive",), catalog.ADAPTIVE, adaptive and adaptive.threshold),
         *_diaphragm(anatomy, caveats),
         Reading(("airways",), catalog.VOLUME, volume.grid.volume_ml(anatomy.airways) or None),
+        *airway_readings,
+        *(
+            Reading(("fissures",), m, lobes.seen_percent.get(m.key.removesuffix("_seen_percent")))
+            for m in catalog.FISSURES
+        ),
         *_fields(("noise",), catalog.NOISE, noise),
         *_fields(("calibration",), catalog.CALIBRATION, references),
     ]
-    caveats += _other_nulls(readings, regions)
+    caveats += [*lobes.caveats, *airway_caveats, *_other_nulls(readings, regions)]
     return Findings(
         anatomy,
+        lobes,
         method,
         threshold_hu,
         emphysema,
@@ -92,12 +102,19 @@ def measure(anatomy: Anatomy, method: Method) -> Findings:
     )
 
 
-def _image_to_score(anatomy: Anatomy, method: Method) -> tuple[Hu, Noise]:
-    volume, lung_hu = anatomy.chest.volume, anatomy.chest.lung_hu
-    profile = measure_noise(volume, anatomy.lungs, lung_hu)
-    if method.normalize_noise:
-        return normalize(volume, anatomy.lungs, lung_hu, profile), profile.noise
-    return volume.hu, Noise(profile.noise.measured_hu, profile.noise.measured_hu, profile.noise.overshoot_hu)
+def _scored(anatomy: Anatomy, lobes: Lobes, method: Method, threshold_hu: int) -> tuple[Histograms, Mask, Noise]:
+    """The histograms behind the headline scores, their voxels below the threshold, and what was done about noise."""
+    volume, lungs, lung_hu = anatomy.chest.volume, anatomy.lungs, anatomy.chest.lung_hu
+    profile, emphysema = measure_noise(volume, lungs, lung_hu), np.empty(lungs.shape, bool)
+
+    def slice_at(z: int) -> Hu:
+        plane = normalized_slice(volume, lungs, lung_hu, profile, z) if method.normalize_noise else volume.hu[z]
+        np.logical_and(plane < threshold_hu, lungs[z], out=emphysema[z])
+        return plane
+
+    untouched = Noise(profile.noise.measured_hu, profile.noise.measured_hu, profile.noise.overshoot_hu)
+    noise = profile.noise if method.normalize_noise else untouched
+    return Histograms(slice_at, lungs, lobes.labels, volume.grid), emphysema, noise
 
 
 def _fields(section: tuple[str, ...], measures: Iterable[Measure], holder: object) -> list[Reading]:

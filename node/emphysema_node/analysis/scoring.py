@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from emphysema_node.analysis.cores import in_parallel
 from emphysema_node.analysis.measures import catalog, clusters
@@ -13,8 +14,9 @@ from emphysema_node.analysis.measures.catalog import Measure, Reading
 from emphysema_node.analysis.measures.density import Histogram, Histograms
 from emphysema_node.analysis.measures.regions import Region
 from emphysema_node.analysis.method import Method
+from emphysema_node.analysis.runs import joined
 from emphysema_node.analysis.segmentation.anatomy import Anatomy
-from emphysema_node.analysis.volume import SIDES, Floats, Mask
+from emphysema_node.analysis.volume import SIDES, Floats, Indices, Labels, Mask
 
 # Noise that varies along the chest can lift a whole region a little; disease also shows in neighbourhoods.
 LEAST_EXCESS_PERCENT = 2.0
@@ -23,10 +25,21 @@ Values = Iterator[tuple[Measure, float | None]]
 
 
 @dataclass(frozen=True)
+class _Voxels:
+    """A mask as a list: each voxel's flat index, slice, lung and lobe."""
+
+    flat: Indices
+    z: NDArray[np.int16]
+    lungs: Labels
+    lobes: Labels
+
+
+@dataclass(frozen=True)
 class RegionScorer:
     """`scored` holds the histograms behind the headline scores, and `emphysema` their voxels below the threshold."""
 
     anatomy: Anatomy
+    lobes: Labels
     regions: dict[str, Region]
     method: Method
     threshold_hu: int
@@ -35,25 +48,34 @@ class RegionScorer:
     emphysema: Mask
     adaptive: Adaptive | None
 
+    def _listed(self, mask: Mask) -> _Voxels:
+        flat = np.flatnonzero(mask)
+        return _Voxels(
+            flat, (flat // mask[0].size).astype(np.int16), self.anatomy.lungs.ravel()[flat], self.lobes.ravel()[flat]
+        )
+
     @cached_property
     def cluster_ml(self) -> dict[str, Floats]:
         """The volumes of each region's clusters."""
+        low = self._listed(self.emphysema)
         single = [region for region in self.regions.values() if region.name != "both"]
-        found = dict(zip((region.name for region in single), in_parallel(self._cluster_ml, single), strict=True))
+        found = dict(
+            zip((region.name for region in single), in_parallel(partial(self._cluster_ml, low), single), strict=True)
+        )
         return found | {"both": np.concatenate([found[side] for side in SIDES if side in found])}
 
     def readings(self) -> list[Reading]:
         """Every measure for every region. The regions of a lung that is absent have the same ones, all null."""
-        adaptive_mm2 = self._adaptive_sections_mm2()
+        marked = self._listed(self.adaptive.mask) if self.adaptive else None
         readings = []
-        for name in catalog.REGIONS:
+        for name in (*catalog.REGIONS, *(lobe for lobe in catalog.LOBES if lobe in self.regions)):
             present = name in self.regions
             region = self.regions[name if present else _mirrored(name)]
             scanned = self.scanned.of(region)
             values = [
                 *self._density(region, scanned),
                 *self._clusters(region, self.cluster_ml[region.name]),
-                *self._adaptive(region, scanned, adaptive_mm2),
+                *self._adaptive(region, scanned, marked),
             ]
             plain = [(catalog.as_scanned(measure), value) for measure, value in self._thresholds(scanned, scanned)]
             for section, pairs in ((("regions", name), values), (("regions", name, "as_scanned"), plain)):
@@ -82,16 +104,18 @@ class RegionScorer:
         parts = [self.regions[f"{name}_{third}_third"] for name, side in SIDES.items() if side in region.sides]
         return Histogram(np.sum([self.scored.of(part).ml for part in parts], axis=0))
 
-    def _cluster_ml(self, region: Region) -> Floats:
+    def _cluster_ml(self, low: _Voxels, region: Region) -> Floats:
         span = region.slices
-        mask = self.anatomy.lungs[span] == region.sides[0]
-        mask &= self.emphysema[span]
-        return clusters.cluster_volumes_ml(mask, self.anatomy.chest.volume.grid.voxel_ml[span])
+        own = (low.z >= span.start) & (low.z < span.stop) & region.within(low.lungs, low.lobes)
+        voxel_ml = self.anatomy.chest.volume.grid.voxel_ml
+        return clusters.cluster_volumes_ml(
+            *joined(low.flat[own], self.emphysema.shape[2]), self.emphysema.shape, voxel_ml
+        )
 
     def _clusters(self, region: Region, cluster_ml: Floats) -> Values:
         grid = self.anatomy.chest.volume.grid
         planes = [
-            self.emphysema[z] & np.isin(self.anatomy.lungs[z], region.sides)
+            self.emphysema[z] & region.within(self.anatomy.lungs[z], self.lobes[z])
             for z in clusters.sampled_slices(grid.z_mm, region.slices)
         ]
         sizes = np.rint(cluster_ml / np.median(grid.voxel_ml)).astype(np.intp)
@@ -100,22 +124,14 @@ class RegionScorer:
             yield from zip(catalog.FRACTAL[dimensions], values, strict=True)
         yield catalog.LARGEST_CLUSTER, float(cluster_ml.max(initial=0))
 
-    def _adaptive_sections_mm2(self) -> Floats:
-        """The adaptive mask's area in each slice, for each side."""
-        if self.adaptive is None:
-            return np.empty(0)
-        pairs = zip(self.anatomy.lungs, self.adaptive.mask, strict=True)
-        counts = np.array([np.bincount(lungs[mask], minlength=len(SIDES) + 1) for lungs, mask in pairs])
-        return np.asarray(counts.T * np.prod(self.anatomy.chest.volume.grid.pixel_mm))
-
-    def _adaptive(self, region: Region, scanned: Histogram, adaptive_mm2: Floats) -> Values:
+    def _adaptive(self, region: Region, scanned: Histogram, marked: _Voxels | None) -> Values:
         measures = (catalog.ADAPTIVE_SHARE, catalog.ADAPTIVE_BARE_SHARE, catalog.ADAPTIVE_VERDICT)
-        if self.adaptive is None:
+        if self.adaptive is None or marked is None:
             yield from ((measure, None) for measure in measures)
             return
-        grid = self.anatomy.chest.volume.grid
-        marked_ml = adaptive_mm2[list(region.sides)].sum(axis=0) @ (region.shares * grid.voxel_ml)
-        marked_percent = 100 * float(marked_ml / np.prod(grid.pixel_mm)) / scanned.volume_ml
+        counts = np.bincount(marked.z[region.within(marked.lungs, marked.lobes)], minlength=len(region.shares))
+        marked_ml = counts @ (region.shares * self.anatomy.chest.volume.grid.voxel_ml)
+        marked_percent = 100 * float(marked_ml) / scanned.volume_ml
         verdict = self.adaptive.exceeds_normal[region.name] and marked_percent >= LEAST_EXCESS_PERCENT
         values = (marked_percent, scanned.percent_below(self.adaptive.threshold.threshold_hu), verdict)
         yield from zip(measures, values, strict=True)

@@ -1,10 +1,13 @@
 """The command line. Each command imports what it needs when it runs, so that the others start quickly."""
 
+import gc
+
 import typer
 
 from emphysema_node import DISCLAIMER, NAME, __version__
 from emphysema_node.cli import cohort, operate, score
 from emphysema_node.cli.common import Exit, fail
+from emphysema_node.tuning import tune_process
 
 app = typer.Typer(
     help=f"Measures emphysema on chest CT. {DISCLAIMER}",
@@ -26,7 +29,10 @@ def _options(version: bool = typer.Option(False, "--version", help="Print the ve
 
 
 def main() -> None:
+    tune_process()
     try:
         app(prog_name=NAME)
     except OSError as error:
         fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), Exit.OTHER)
+    finally:
+        gc.freeze()  # or exiting spends half a second on collecting

@@ -98,6 +98,8 @@ def compare(earlier: Scores, later: Scores, yardstick: Yardstick, objections: tu
     measures = dict(regions["both"])
     for section, declared in catalog.FOLLOWED_SECTIONS.items():
         before, after = earlier.get(section, {}), later.get(section, {})
+        if before.get("wall_generation") != after.get("wall_generation"):
+            before = {key: value for key, value in before.items() if key != "wall_to_lumen_ratio"}
         measures |= {k: change(before[k], after[k], None, limits.get(k)) for k in _shared(before, after, declared)}
     volume = measures["volume_ml"]
     return Comparison(

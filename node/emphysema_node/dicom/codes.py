@@ -19,6 +19,11 @@ ZONES = {
     "middle": Code("281393007", "SCT", "Middle zone of lung"),
     "lower": Code("281394001", "SCT", "Lower zone of lung"),
 }
+LOBES = {
+    "upper": Code("45653009", "SCT", "Upper lobe of lung"),
+    "middle": Code("72481006", "SCT", "Middle lobe of right lung"),
+    "lower": Code("90572001", "SCT", "Lower lobe of lung"),
+}
 ANATOMY = Code("91723000", "SCT", "Anatomical Structure")
 ABNORMALITY = Code("49755003", "SCT", "Morphologically Abnormal Structure")
 # SNOMED's "Pulmonary emphysema" is a diagnosis, which a threshold cannot make.

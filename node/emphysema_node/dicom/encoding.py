@@ -6,14 +6,18 @@ A SEG has five nested data sets for each of its thousand frames, and an SR a few
 
 import struct
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from pydicom.datadict import dictionary_VR, keyword_dict
 from pydicom.dataelem import RawDataElement
 from pydicom.dataset import Dataset
 from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import write_dataset
-from pydicom.sr.coding import Code
 from pydicom.tag import Tag
+
+# Importing this loads every dictionary of codes, which the receiver has no use for.
+if TYPE_CHECKING:
+    from pydicom.sr.coding import Code
 
 
 def element(keyword: str, value: str | bytes) -> bytes:
@@ -21,7 +25,7 @@ def element(keyword: str, value: str | bytes) -> bytes:
     vr = dictionary_VR(tag).encode()
     data = value.encode() if isinstance(value, str) else value
     data += (b"\0" if vr == b"UI" else b" ") * (len(data) % 2)
-    layout = "<HH2sxxI" if vr in (b"SQ", b"UT") else "<HH2sH"
+    layout = "<HH2sxxI" if vr in (b"SQ", b"UT", b"OB") else "<HH2sH"
     return struct.pack(layout, tag >> 16, tag & 0xFFFF, vr, len(data)) + data
 
 
@@ -34,13 +38,26 @@ def sequence(keyword: str, *elements: bytes) -> bytes:
     return element(keyword, items([b"".join(elements)]))
 
 
-def coded(keyword: str, code: Code) -> bytes:
+def coded(keyword: str, code: "Code") -> bytes:
     return sequence(
         keyword,
         element("CodeValue", code.value),
         element("CodingSchemeDesignator", code.scheme_designator),
         element("CodeMeaning", code.meaning),
     )
+
+
+def file_opening(sop_class: str, sop_instance: str, syntax: str, implementation: str) -> bytes:
+    """All that comes before the data set in a file (PS3.10 7.1)."""
+    values = {
+        "FileMetaInformationVersion": "\0\1",
+        "MediaStorageSOPClassUID": sop_class,
+        "MediaStorageSOPInstanceUID": sop_instance,
+        "TransferSyntaxUID": syntax,
+        "ImplementationClassUID": implementation,
+    }
+    meta = b"".join(element(*pair) for pair in values.items())
+    return b"\0" * 128 + b"DICM" + element("FileMetaInformationGroupLength", struct.pack("<I", len(meta))) + meta
 
 
 def encoded(dataset: Dataset) -> bytes:

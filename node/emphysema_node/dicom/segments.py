@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from pydicom.sr.coding import Code
 
 from emphysema_node.analysis.findings import Findings
+from emphysema_node.analysis.measures.catalog import region_title
 from emphysema_node.analysis.palette import RGB
+from emphysema_node.analysis.segmentation.lobes import LABELS
 from emphysema_node.analysis.volume import SIDES, Labels
 from emphysema_node.dicom import codes
 
@@ -55,6 +57,7 @@ def plan_segs(findings: Findings) -> dict[str, SegPlan]:
         for label, (mask, rgb) in masks.items()
     )
     airways = Segment("Airways", codes.ANATOMY, codes.AIRWAYS, RGB["airways", "lumen"], anatomy.airways.view("u1"))
+    lobes = tuple(_lobe(name, findings.lobes.labels) for name in findings.lobes.found)
     return {
         "lung": SegPlan("Lung masks", codes.MORPHOLOGY, sided("lung", codes.LUNG, anatomy.lungs)),
         "airway": SegPlan("Airway mask", codes.MORPHOLOGY, (airways,)),
@@ -62,4 +65,12 @@ def plan_segs(findings: Findings) -> dict[str, SegPlan]:
             "Diaphragm masks", codes.MORPHOLOGY, sided("diaphragm", codes.DIAPHRAGM, anatomy.diaphragm)
         ),
         "emphysema": SegPlan(f"Emphysema mask < {findings.threshold_hu} HU", codes.HISTOGRAM, low, len(low) > 1),
-    }
+    } | ({"lobe": SegPlan("Lobe masks", codes.MORPHOLOGY, lobes)} if lobes else {})
+
+
+def _lobe(name: str, labels: Labels) -> Segment:
+    side, level, _ = name.split("_")
+    # The middle lobe's own code names its side.
+    laterality = None if level == "middle" else codes.LATERALITY[SIDES[side]]
+    rgb = RGB[f"{side}_{level}", "lobe"]
+    return Segment(region_title(name), codes.ANATOMY, codes.LOBES[level], rgb, labels, LABELS[name], laterality)

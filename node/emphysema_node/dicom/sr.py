@@ -14,7 +14,7 @@ from pydicom.uid import Comprehensive3DSRStorage, SegmentationStorage
 
 from emphysema_node import DISCLAIMER, NAME, __version__
 from emphysema_node.analysis.findings import Findings
-from emphysema_node.analysis.measures.catalog import DECIMALS, Reading, Unit
+from emphysema_node.analysis.measures.catalog import DECIMALS, LOBES, Reading, Unit, region_title
 from emphysema_node.analysis.volume import SIDES
 from emphysema_node.dicom import codes
 from emphysema_node.dicom.encoding import coded, element, encoded, items, sequence, set_sequence
@@ -88,6 +88,10 @@ def _topic(section: tuple[str, ...]) -> _Topic:
             return _Topic("Both lungs", codes.LUNG, codes.BILATERAL)
         case ("emphysema",):
             return _Topic("Emphysema", codes.LUNG, codes.BILATERAL, segment=("emphysema", "Emphysema"))
+        case ("regions", region, *_) if region in LOBES:
+            side, level, _ = region.split("_")
+            label = region_title(region)
+            return _Topic(label, codes.LOBES[level], codes.LATERALITY[SIDES[side]], segment=("lobe", label))
         case ("regions", region, *_):
             side, *part = region.split("_")
             lung = f"{side.title()} lung"
@@ -101,6 +105,12 @@ def _topic(section: tuple[str, ...]) -> _Topic:
             return _Topic("Diaphragm", codes.DIAPHRAGM, codes.BILATERAL)
         case ("airways",):
             return _Topic("Airways", codes.AIRWAYS, segment=("airway", "Airways"))
+        case ("airways", "generations", number):
+            return _Topic(f"Airway generation {number}", codes.AIRWAYS)
+        case ("airways", "bronchi", name):
+            return _Topic(f"Airways from: {name.replace('_', ' ')}", codes.AIRWAYS)
+        case ("fissures",):
+            return _Topic("Fissures", codes.LUNG)
         case ("adaptive",):
             return _Topic("Adaptive threshold", codes.LUNG, segment=("emphysema", "Emphysema (adaptive)"))
         case _:

@@ -14,20 +14,20 @@ from pydicom.uid import UID
 from pynetdicom import build_context, evt, register_uid
 from pynetdicom.association import Association
 from pynetdicom.dimse_primitives import C_STORE
-from pynetdicom.dsutils import create_file_meta, encode_file_meta
 from pynetdicom.events import Event
 from pynetdicom.presentation import PresentationContext
 from pynetdicom.service_class import ServiceClass, StorageServiceClass
 from pynetdicom.sop_class import Verification, uid_to_service_class  # type: ignore[attr-defined]
 
 from emphysema_node.config import Peer, Settings
+from emphysema_node.dicom.encoding import file_opening
 from emphysema_node.dicom.header import CT_CLASSES, Attributes, is_uid
 from emphysema_node.dicom.pixels import TRANSFER_SYNTAXES, UNCOMPRESSED
 from emphysema_node.faults import fault_of
 from emphysema_node.logs import log
 from emphysema_node.network.peers import identify
 from emphysema_node.network.tls import server_context
-from emphysema_node.network.transport import GuardedServer, application_entity, bound
+from emphysema_node.network.transport import IMPLEMENTATION_UID, GuardedServer, application_entity, bound
 
 MOST_ASSOCIATIONS = 64
 # All that the node needs of an image while receiving it lies before this tag.
@@ -207,7 +207,6 @@ def _instance(event: Event) -> Instance | Status:
         return Status.CANNOT_UNDERSTAND
     if (stated_class, stated_instance) != (sop_class, sop_instance):
         return Status.DOES_NOT_MATCH_SOP_CLASS
-    meta = create_file_meta(sop_class_uid=sop_class, sop_instance_uid=sop_instance, transfer_syntax=syntax)
-    opening = b"\0" * 128 + b"DICM" + encode_file_meta(meta)
+    opening = file_opening(sop_class, sop_instance, syntax, IMPLEMENTATION_UID)
     moved_for = (request.MoveOriginatorApplicationEntityTitle or "").strip()
     return Instance(sop_class, sop_instance, series, head, (opening, memoryview(stream.getvalue())), moved_for)

@@ -14,9 +14,11 @@ from pynetdicom.transport import AssociationSocket, ThreadedAssociationServer
 
 from emphysema_node import __version__
 from emphysema_node.dicom.identity import derived_uid
+from emphysema_node.network.pacing import quicken
 
 _config.LOG_HANDLER_LEVEL = "none"
 
+IMPLEMENTATION_UID = derived_uid("implementation")
 PDU_BYTES = 2**20
 # Some senders overshoot the PDU size that we announce, so the hard limit lies above it.
 MOST_PDU_BYTES = 16 * PDU_BYTES
@@ -31,7 +33,7 @@ MOST_STRANGERS = 128
 
 def application_entity(ae_title: str) -> AE:
     ae = AE(ae_title)
-    ae.implementation_class_uid = derived_uid("implementation")
+    ae.implementation_class_uid = IMPLEMENTATION_UID
     ae.implementation_version_name = f"EMPH_{__version__}"
     ae.maximum_pdu_size = PDU_BYTES
     ae.connection_timeout = ae.acse_timeout = GREETING_SECONDS
@@ -74,6 +76,7 @@ def bound(association: Association) -> None:
     assert wrapper
     assert wrapper.socket
     wrapper.__class__ = BoundedSocket
+    quicken(association)
     wrapper.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 

@@ -32,8 +32,14 @@ class Scene:
         shape = tuple(map(len, axes_mm))
         self.hu = np.full(shape, AIR_HU, np.float32)
         self.truth = np.zeros(shape, np.uint8)
-        self._scale = scale
+        self.scale = scale
         self._cos, self._sin = float(np.cos(np.radians(lean_degrees))), float(np.sin(np.radians(lean_degrees)))
+
+    def coordinates(self, box: Sequence[slice] = (slice(None),) * 3) -> tuple[Coordinates, Coordinates, Coordinates]:
+        """The body's x, y and z at the voxels, as arrays that broadcast."""
+        parts = ((axis[part] / self.scale).astype(np.float32) for axis, part in zip(self.axes_mm, box, strict=True))
+        z, y, x = np.meshgrid(*parts, indexing="ij", sparse=True)
+        return self._cos * x - self._sin * z, y, self._cos * z + self._sin * x
 
     def paint(
         self,
@@ -48,11 +54,9 @@ class Scene:
         cos, sin = self._cos, self._sin
         middle = np.array([cos * centre[2] - sin * centre[0], centre[1], cos * centre[0] + sin * centre[2]])
         half = np.array([cos * reach[2] + abs(sin) * reach[0], reach[1], cos * reach[0] + abs(sin) * reach[2]])
-        ends = self._scale * np.column_stack([middle - half, middle + half])
+        ends = self.scale * np.column_stack([middle - half, middle + half])
         box = tuple(slice(*np.searchsorted(axis, pair)) for axis, pair in zip(self.axes_mm, ends, strict=True))
-        parts = ((axis[part] / self._scale).astype(np.float32) for axis, part in zip(self.axes_mm, box, strict=True))
-        z, y, x = np.meshgrid(*parts, indexing="ij", sparse=True)
-        inside = np.broadcast_to(shape(cos * x - sin * z, y, cos * z + sin * x), self.hu[box].shape)
+        inside = np.broadcast_to(shape(*self.coordinates(box)), self.hu[box].shape)
         if over:
             inside = inside & np.isin(self.truth[box], over)
         self.hu[box][inside] = hu

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from emphysema_node.analysis.segmentation.anatomy import segment
+from emphysema_node.analysis.segmentation.lobes import find_lobes
 from emphysema_node.analysis.verdicts import NotScored
 from emphysema_node.dicom.acquisitions import find_acquisitions
 from emphysema_node.dicom.find import find_series, list_files, readable_headers
@@ -29,7 +30,7 @@ def draw_contact_sheet(paths: list[Path], out: Path, say: Callable[[str], None])
                 say(f"{uid}: {verdict}")
                 continue
             rows = rows[: drawn % ROWS_PER_SHEET]
-            rows.append(three_planes(anatomy, f"{files[0].parent.name[:40]}  {uid}"))
+            rows.append(three_planes(anatomy, find_lobes(anatomy).labels, f"{files[0].parent.name[:40]}  {uid}"))
             sheet = drawn // ROWS_PER_SHEET
             drawn += 1
             out.with_stem(f"{out.stem}-{sheet + 1}" if sheet else out.stem).write_bytes(as_png(np.vstack(rows)))

@@ -61,7 +61,9 @@ def gather(findings: Findings) -> Evidence:
             np.percentile(right[:, 2], 45) / pixel_mm[1] if len(right) else np.percentile(left[:, 2], 55) / pixel_mm[1]
         ),
     )
-    axial, coronal, sagittal = (cut(anatomy, axis, index, emphysema) for axis, index in enumerate(places))
+    axial, coronal, sagittal = (
+        cut(anatomy, axis, index, emphysema, findings.lobes.labels) for axis, index in enumerate(places)
+    )
     voxel_ml = np.median(anatomy.chest.volume.grid.voxel_ml)
     voxels = np.rint(findings.cluster_ml / voxel_ml)
     sizes, counts = np.unique(voxels[voxels > 1], return_counts=True)
@@ -83,7 +85,8 @@ def gather(findings: Findings) -> Evidence:
 def _points(anatomy: Anatomy, labels: Labels | Mask, value: int, sample_mm: float) -> Points:
     grid = anatomy.chest.volume.grid
     every = [max(round(sample_mm / size), 1) for size in grid.spacing_mm]
-    sampled = labels[:: every[0], :: every[1], :: every[2]] == value
+    sampled = np.ascontiguousarray(labels[:: every[0], :: every[1], :: every[2]])
+    sampled = sampled if sampled.dtype == bool else sampled == value
     z, y, x = (
         index * step
         for index, step in zip(np.unravel_index(np.flatnonzero(sampled), sampled.shape), every, strict=True)

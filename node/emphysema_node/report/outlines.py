@@ -19,7 +19,9 @@ SHEET_PIXELS = 320
 WINDOW_HU = (-1100, 200)
 
 
-def cut(anatomy: "Anatomy", axis: int, index: int, emphysema: Mask | None, size: int = CUT_PIXELS) -> Labels:
+def cut(
+    anatomy: "Anatomy", axis: int, index: int, emphysema: Mask | None, lobes: Labels, size: int = CUT_PIXELS
+) -> Labels:
     """One plane, upright and with square pixels, in layers: grey, lungs, airways, diaphragm, emphysema and lobes."""
     volume = anatomy.chest.volume
     edges_mm = volume.grid.edges_mm
@@ -35,7 +37,7 @@ def cut(anatomy: "Anatomy", axis: int, index: int, emphysema: Mask | None, size:
         places = np.meshgrid(np.linspace(0, plane.shape[1] - 1, width, dtype=np.float32), y.astype(np.float32))
         return np.asarray(cv2.remap(plane, places[0], places[1], cv2.INTER_LINEAR if image else cv2.INTER_NEAREST))
 
-    arrays = volume.hu, anatomy.lungs, anatomy.airways, anatomy.diaphragm, emphysema, None
+    arrays = volume.hu, anatomy.lungs, anatomy.airways, anatomy.diaphragm, emphysema, lobes
     return np.stack([np.zeros((height, width), np.uint8) if array is None else layer(array) for array in arrays])
 
 
@@ -66,12 +68,13 @@ def as_png(picture: Picture) -> bytes:
     return cv2.imencode(".png", picture[..., ::-1])[1].tobytes()
 
 
-def three_planes(anatomy: "Anatomy", title: str) -> Picture:
+def three_planes(anatomy: "Anatomy", lobes: Labels, title: str) -> Picture:
     """One row of tiles: two axial, two coronal and two sagittal, with the patient's right on the left."""
     z, y, x = bounding_box(anatomy.lungs.view(bool))
     places = [(0, z, 0.25), (0, z, 0.65), (1, y, 0.5), (1, y, 0.72), (2, x, 0.22), (2, x, 0.8)]
     cuts = (
-        cut(anatomy, axis, int(s.start + share * (s.stop - s.start)), None, SHEET_PIXELS) for axis, s, share in places
+        cut(anatomy, axis, int(s.start + share * (s.stop - s.start)), None, lobes, SHEET_PIXELS)
+        for axis, s, share in places
     )
     row = np.hstack([cv2.resize(squared(outlined(each)), (SHEET_PIXELS,) * 2) for each in cuts]).astype(np.uint8)
     cv2.putText(row, title, (4, 14), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (255, 255, 255))

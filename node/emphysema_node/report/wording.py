@@ -89,7 +89,8 @@ def _sentence(scores: Scores, normalized: str, percentile: Measure) -> str:
     regions, threshold_hu = scores["regions"], scores["threshold_hu"]
     index = {name: region[INDEX.key] for name, region in regions.items() if region[INDEX.key] is not None}
     sides = ", ".join(f"{side} {with_unit(INDEX, index[side])}" for side in ("right", "left") if side in index)
-    worst = max((name for name in index if name.endswith("third")), key=index.__getitem__)
+    parts = catalog.LOBES if index.keys() >= set(catalog.LOBES) else [name for name in index if name.endswith("third")]
+    worst = max(parts, key=index.__getitem__)
     where = f", most in the {catalog.region_title(worst).lower()} ({with_unit(INDEX, index[worst])})"
     limited = [catalog.WARNING_TITLES[w["code"]] for w in scores["warnings"] if w["code"] in catalog.WARNING_TITLES]
     return " ".join(

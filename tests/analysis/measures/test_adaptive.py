@@ -78,9 +78,9 @@ def test_normal_tissue_with_correlated_noise_raises_false_alarms_at_no_more_than
         hu = np.rint(-860 + 40 * noise / unit).astype(np.int16)
         share = stats.norm.cdf(-912.5, -860, 40)
         inflation = excess.voxels_per_sample(noise[:, :20, :20], np.ones((36, 20, 20), bool), spacing_mm)
-        cells = excess.count_cells(hu, lungs, -912, spacing_mm)
+        cells = excess.count_cells(hu, lungs, 0 * lungs, -912, spacing_mm)
         local += excess.excess_mask(hu, lungs, -912, cells, share, inflation).any()
-        regional += excess.region_exceeds(cells, (1,), slice(0, 36), share, inflation, 1)
+        regional += excess.region_exceeds(cells, [0], slice(0, 36), share, inflation, 1)
     # The most alarms that a true rate of LEVEL gives in 99 of 100 such experiments.
     assert max(local, regional) <= stats.binom.ppf(0.99, runs, excess.LEVEL)
     assert local <= excess.LEVEL * runs

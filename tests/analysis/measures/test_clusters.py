@@ -3,6 +3,7 @@ import pytest
 from scipy import ndimage
 
 from emphysema_node.analysis.measures.clusters import cluster_volumes_ml, power_law, power_law_2d, sampled_slices
+from emphysema_node.analysis.runs import joined
 
 DISSERTATION = [10] * 5 + [50] * 2 + [100]
 
@@ -39,7 +40,9 @@ def test_cluster_volumes_are_scipys_with_each_slices_own_voxel():
     mask[0] = False
     labels, count = ndimage.label(mask)
     expected = ndimage.sum_labels(np.broadcast_to(voxel_ml[:, None, None], mask.shape), labels, range(1, count + 1))
-    assert sorted(cluster_volumes_ml(mask, voxel_ml)) == pytest.approx(sorted(expected))
+    assert sorted(
+        cluster_volumes_ml(*joined(np.flatnonzero(mask), mask.shape[2]), mask.shape, voxel_ml)
+    ) == pytest.approx(sorted(expected))
 
 
 def test_slices_are_counted_from_the_apex():

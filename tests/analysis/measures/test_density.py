@@ -16,7 +16,9 @@ def test_histogram_measures_equal_their_definitions_on_the_voxels(seed, threshol
     random = np.random.default_rng(seed)
     hu = random.normal(-880, 60, (5, 10, 10)).astype(np.int16)
     lungs = random.integers(0, 3, hu.shape, dtype=np.uint8)
-    histogram = Histograms(hu, lungs, Grid(np.arange(5) * 2.0, (0.5, 0.8))).of(Region("left", (2,), np.ones(5)))
+    histogram = Histograms(hu.__getitem__, lungs, 0 * lungs, Grid(np.arange(5) * 2.0, (0.5, 0.8))).of(
+        Region("left", (2,), np.ones(5))
+    )
     values = hu[lungs == 2]
     assert histogram.volume_ml == pytest.approx(values.size * 0.0008)
     assert histogram.mass_g == pytest.approx(np.sum(values + 1000.0) * 0.0008 / 1000)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from emphysema_node.analysis.measures.noise import measure_noise, normalize
+from emphysema_node.analysis.measures.noise import measure_noise, normalized_slice
 from emphysema_node.analysis.volume import Grid, Volume
 from tests.kit.chests import sharpened
 from tests.kit.real import findings_of, real_findings, real_volume
@@ -40,7 +40,8 @@ def test_real_emphysema_survives(amount, noise_hu):
 def normalized(hu, lungs, noise_hu, grain_mm):
     volume = Volume(hu.astype(np.int16), Grid(np.arange(len(hu)) * 1.25, (0.7, 0.7)), 1.25)
     noisy = sharpened(volume, 0, noise_hu, grain_mm=grain_mm)
-    return normalize(noisy, lungs, -860, measure_noise(noisy, lungs, -860))
+    profile = measure_noise(noisy, lungs, -860)
+    return np.stack([normalized_slice(noisy, lungs, -860, profile, z) for z in range(len(lungs))])
 
 
 @pytest.mark.parametrize("diameter_mm", [4, 6, 10, 20])

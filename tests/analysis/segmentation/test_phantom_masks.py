@@ -42,7 +42,7 @@ def test_volumes_and_index_match_the_geometry():
     assert findings.value("regions", "both", "emphysema_index_percent") == pytest.approx(
         chest.emphysema_percent, abs=0.5
     )
-    assert codes(findings) <= {"fractal_unmeasured"}
+    assert codes(findings) <= {"fractal_unmeasured", "airway_generations_unmeasured", "lobes_unmeasured"}
     _, airways = assert_masks_match(chest, findings, least_dice=0.99)
     below_the_neck = chest.volume.grid.z_mm < 150
     assert dice(airways[below_the_neck], chest.truth[below_the_neck] == Truth.AIRWAY) > 0.95
@@ -174,7 +174,9 @@ def test_an_airway_that_opens_into_a_bulla_does_not_swallow_it():
     ],
 )
 def test_what_limits_a_result_is_named_and_nothing_else(code, changes):
-    assert codes(findings_of(routine(**changes).volume)) - {"fractal_unmeasured", "adaptive_unmeasured"} == {code}
+    # This phantom has no fissures, few clusters, and slices too thick for airway walls.
+    nulls = {"fractal_unmeasured", "adaptive_unmeasured", "lobes_unmeasured", "airway_walls_unmeasured"}
+    assert codes(findings_of(routine(**changes).volume)) - nulls == {code}
 
 
 def test_air_far_from_its_nominal_value_is_named():

@@ -14,7 +14,7 @@ from emphysema_node.analysis.measures.regions import Region
 from emphysema_node.analysis.method import THIN_THRESHOLD_HU
 from emphysema_node.analysis.segmentation.anatomy import Anatomy
 from emphysema_node.analysis.verdicts import Unmeasurable
-from emphysema_node.analysis.volume import Floats, Hu, Mask
+from emphysema_node.analysis.volume import Floats, Hu, Labels, Mask
 
 # Streaks leave a few wild values. This share at the dark end is censored with the floor, so that it does not set δ.
 WILD_SHARE = 1e-4
@@ -49,7 +49,9 @@ class Adaptive:
     exceeds_normal: dict[str, bool]
 
 
-def adapt(anatomy: Anatomy, references: References, lungs: Histogram, regions: Collection[Region]) -> Adaptive:
+def adapt(
+    anatomy: Anatomy, lobes: Labels, references: References, lungs: Histogram, regions: Collection[Region]
+) -> Adaptive:
     """Raises `Unmeasurable`."""
     if references.air_hu is None:
         raise Unmeasurable("too little of the trachea was found to sample its air")
@@ -61,11 +63,11 @@ def adapt(anatomy: Anatomy, references: References, lungs: Histogram, regions: C
     sums = (references.around_trachea * references.air).sum(axis=(1, 2), keepdims=True)
     noise = references.around_trachea - sums / np.maximum(references.air.sum(axis=(1, 2), keepdims=True), 1)
     inflation = excess.voxels_per_sample(noise, references.air, spacing_mm)
-    cells = excess.count_cells(volume.hu, anatomy.lungs, whole_hu, spacing_mm)
+    cells = excess.count_cells(volume.hu, anatomy.lungs, lobes, whole_hu, spacing_mm)
     return Adaptive(
         found,
         excess.excess_mask(volume.hu, anatomy.lungs, whole_hu, cells, share, inflation),
-        {r.name: excess.region_exceeds(cells, r.sides, r.slices, share, inflation, len(regions)) for r in regions},
+        {r.name: excess.region_exceeds(cells, r.channels, r.slices, share, inflation, len(regions)) for r in regions},
     )
 
 

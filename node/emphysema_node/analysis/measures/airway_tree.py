@@ -22,7 +22,7 @@ RATIO_GENERATION = 6
 def tree_readings(volume: Volume, tree: Branch | None, air_hu: float | None) -> tuple[list[Reading], list[Caveat]]:
     branches, caveats = tree.subtree() if tree else [], []
     try:
-        walls = measure_walls(volume, branches, AIR_HU if air_hu is None else max(air_hu, AIR_HU))
+        walls = measure_walls(volume, branches, max(air_hu or AIR_HU, AIR_HU))
         if np.isfinite(walls[0]).sum() < FEWEST_WALLS:
             raise Unmeasurable("too few branches have a wall that is clear of vessels")
     except Unmeasurable as reason:
@@ -41,7 +41,12 @@ def tree_readings(volume: Volume, tree: Branch | None, air_hu: float | None) -> 
     if not caveats and None in (value for values in (whole, *parts.values()) for value in values.values()):
         message = "Airway walls and Pi10 are null in generations with too few measurable branches."
         caveats.append(Caveat("airway_generations_unmeasured", message))
-    sections = {("airways",): whole} | {("airways", "generations", str(n)): values for n, values in parts.items()}
+    sections: dict[tuple[str, ...], dict[Measure, float | None]] = {("airways",): whole}
+    sections |= {("airways", "generations", str(n)): values for n, values in parts.items()}
+    for branch in filter(lambda branch: branch.name, branches):
+        sizes = (sum(each.length_mm for each in branch.subtree()), len(branch.subtree()))
+        fed = dict(zip(catalog.AIRWAY_TREE, sizes, strict=True))
+        sections["airways", "bronchi", branch.name] = {catalog.OWN_LENGTH: branch.length_mm, **fed}
     return [Reading(name, *pair) for name, values in sections.items() for pair in values.items()], caveats
 
 
@@ -56,7 +61,7 @@ def measure_walls(volume: Volume, branches: list[Branch], air_hu: float) -> Floa
     walls = np.full((2, len(branches)), np.nan)
     if found := {n: each for n, each in tried.items() if each}:
         profiles, crests_mm = map(np.array, zip(*found.values(), strict=True))
-        lumen_mm, wall_mm, sound = fit_rings(profiles, crests_mm, air_hu)
+        lumen_mm, wall_mm, sound = fit_rings(profiles, crests_mm, float(air_hu))
         sound &= (lumen_mm >= LUMEN_RANGE_MM[0]) & (lumen_mm <= LUMEN_RANGE_MM[1])
         walls[:, list(found)] = np.where(sound, [lumen_mm, wall_mm], np.nan)
     return walls

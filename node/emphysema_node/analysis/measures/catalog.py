@@ -137,6 +137,7 @@ AIRWAY_WALLS = (
 )
 TREE_WALL_RATIO = Measure("tree_wall_to_lumen_ratio", "Wall over lumen, whole tree", Unit.NONE, "AW-RATIO-ALL", 3)
 WALLS_MEASURED = Measure("walls_measured", "Branches whose wall was measured", Unit.NONE, "AW-MEASURED", 0)
+OWN_LENGTH = Measure("own_length_mm", "Length to its first division", Unit.MM, "AW-OWN", 0)
 PI10 = Measure("pi10_mm", "Pi10", Unit.MM, "AW-PI10", 2)
 WALL_GENERATION = Measure("wall_generation", "Generation of the wall to lumen ratio", Unit.NONE, "AW-GENERATION", 0)
 FISSURES = tuple(

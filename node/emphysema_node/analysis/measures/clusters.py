@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cc3d
 import numpy as np
 
-from emphysema_node.analysis.volume import Floats, Indices, Mask, bounding_box
+from emphysema_node.analysis.runs import number_parts, runs_of
+from emphysema_node.analysis.volume import Floats, Indices, Mask
 
 # The dissertation's worked example, the least that gives a slope, has eight clusters of three sizes.
 FEWEST_SIZES = 3
@@ -22,15 +22,10 @@ class PowerLaw:
     clusters: int
 
 
-def cluster_volumes_ml(mask: Mask, voxel_ml: Floats) -> Floats:
-    """The volume of each cluster of voxels that share a face. `voxel_ml` is given for each slice."""
-    if not mask.any():
-        return np.empty(0)
-    box = bounding_box(mask)
-    part = np.ascontiguousarray(mask[box])
-    labels = cc3d.connected_components(part, connectivity=6, binary_image=True).ravel()
-    voxels = np.flatnonzero(part)
-    return np.bincount(labels[voxels], voxel_ml[box[0]][voxels // part[0].size])[1:].astype(float)
+def cluster_volumes_ml(starts: Indices, lengths: Indices, shape: tuple[int, ...], voxel_ml: Floats) -> Floats:
+    """The volume of each cluster of voxels that share a face, from a mask's runs. `voxel_ml` is for each slice."""
+    numbers = number_parts(starts, lengths, shape[1], shape[2])
+    return np.bincount(numbers, lengths * voxel_ml[starts // (shape[1] * shape[2])]).astype(float)
 
 
 def power_law(sizes: Indices) -> PowerLaw | None:
@@ -44,7 +39,7 @@ def power_law(sizes: Indices) -> PowerLaw | None:
 
 def power_law_2d(planes: Sequence[Mask]) -> PowerLaw | None:
     """The mean over those slices that have a slope, with their clusters summed."""
-    sizes = (cluster_volumes_ml(plane[None], np.ones(1)).astype(np.intp) for plane in planes)
+    sizes = (cluster_volumes_ml(*runs_of(plane), (1, *plane.shape), np.ones(1)).astype(np.intp) for plane in planes)
     laws = [law for law in map(power_law, sizes) if law]
     if not laws:
         return None

@@ -1,6 +1,6 @@
 """Density measures (Keller 2.2), all read off histograms."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from emphysema_node.analysis.cores import in_parallel
 from emphysema_node.analysis.kernel import kernel
-from emphysema_node.analysis.measures.regions import Region
-from emphysema_node.analysis.volume import AIR_HU, HIGHEST_LUNG_HU, LOWEST_HU, SIDES, Floats, Grid, Hu, Labels
+from emphysema_node.analysis.measures.regions import CHANNELS, Region, channel
+from emphysema_node.analysis.volume import AIR_HU, HIGHEST_LUNG_HU, LOWEST_HU, Floats, Grid, Hu, Labels
 
 BINS_HU = np.arange(LOWEST_HU, HIGHEST_LUNG_HU + 1)
 
@@ -48,21 +48,24 @@ class Histogram:
 
 
 class Histograms:
-    """One pass counts each lung in each slice; a region's histogram is then a weighted sum."""
+    """One pass counts each lung or lobe in each slice; a region's histogram is then a weighted sum."""
 
-    def __init__(self, hu: Hu, lungs: Labels, grid: Grid) -> None:
+    def __init__(self, slice_at: Callable[[int], Hu], lungs: Labels, lobes: Labels, grid: Grid) -> None:
         self._voxel_ml = grid.voxel_ml
-        self._counts = np.zeros((len(lungs), len(SIDES), len(BINS_HU)), np.int32)
-        in_parallel(lambda z: _count(hu[z], lungs[z], self._counts[z]), range(len(lungs)))
+        self._counts = np.zeros((len(lungs), CHANNELS, len(BINS_HU)), np.int32)
+        in_parallel(lambda z: _count(slice_at(z), lungs[z], lobes[z], self._counts[z]), range(len(lungs)))
+        self._used = np.asarray(self._counts.any(axis=(0, 2)))
 
     def of(self, region: Region) -> Histogram:
         weights = region.shares * self._voxel_ml
-        return Histogram(np.sum([np.einsum("z,zb->b", weights, self._counts[:, s - 1]) for s in region.sides], axis=0))
+        used = (self._counts[:, n] for n in region.channels if self._used[n])
+        return Histogram(np.sum([np.einsum("z,zb->b", weights, counts) for counts in used], axis=0))
 
 
 @kernel
-def _count(hu: Hu, lungs: Labels, counts: NDArray[np.int32]) -> None:
+def _count(hu: Hu, lungs: Labels, lobes: Labels, counts: NDArray[np.int32]) -> None:
     for y in range(lungs.shape[0]):
         for x in range(lungs.shape[1]):
             if lungs[y, x]:
-                counts[lungs[y, x] - 1, min(max(hu[y, x], LOWEST_HU), HIGHEST_LUNG_HU) - LOWEST_HU] += 1
+                value = min(max(hu[y, x], LOWEST_HU), HIGHEST_LUNG_HU)
+                counts[channel(lungs[y, x], lobes[y, x]), value - LOWEST_HU] += 1

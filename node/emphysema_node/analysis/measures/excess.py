@@ -8,6 +8,7 @@ from scipy import ndimage, special
 
 from emphysema_node.analysis.cores import in_parallel
 from emphysema_node.analysis.kernel import kernel
+from emphysema_node.analysis.measures.regions import CHANNELS, channel
 from emphysema_node.analysis.volume import Floats, Hu, Labels, Mask, Spacing
 
 # The chance that normal lungs get any false alarm at all, over all the places tested (Bonferroni).
@@ -22,10 +23,10 @@ CORRELATION_MM = 4.0
 
 @dataclass(frozen=True)
 class Cells:
-    """Counts for each side, on a grid of `size` voxels a cell: lung voxels, and those below the threshold."""
+    """Counts for each of `CHANNELS`, on a grid of `size` voxels a cell: lung voxels, and those below the threshold."""
 
-    voxels: NDArray[np.int32]
-    below: NDArray[np.int32]
+    voxels: NDArray[np.int16]
+    below: NDArray[np.int16]
     size: tuple[int, int, int]
     size_mm: Floats
 
@@ -49,14 +50,14 @@ def voxels_per_sample(noise: Floats, known: Mask, spacing_mm: Spacing) -> float:
     return inflation
 
 
-def count_cells(hu: Hu, lungs: Labels, threshold_hu: int, spacing_mm: Spacing) -> Cells:
+def count_cells(hu: Hu, lungs: Labels, lobes: Labels, threshold_hu: int, spacing_mm: Spacing) -> Cells:
     fz, fy, fx = (max(round(CELL_MM / step), 1) for step in spacing_mm)
     shape = -(-np.array(lungs.shape) // (fz, fy, fx))
-    counts = np.zeros((shape[0], 2, 2, *shape[1:]), np.int32)
+    counts = np.zeros((shape[0], 2, CHANNELS, *shape[1:]), np.int16)
 
     def count(cell: int) -> None:
         for z in range(cell * fz, min((cell + 1) * fz, len(lungs))):
-            _count(hu[z], lungs[z], threshold_hu, fy, fx, counts[cell])
+            _count(hu[z], lungs[z], lobes[z], threshold_hu, fy, fx, counts[cell])
 
     in_parallel(count, range(len(counts)))
     voxels, below = counts.transpose(1, 2, 0, 3, 4)
@@ -88,13 +89,13 @@ def excess_mask(hu: Hu, lungs: Labels, threshold_hu: int, cells: Cells, normal_s
 
 
 def region_exceeds(
-    cells: Cells, sides: tuple[int, ...], span: slice, normal_share: float, inflation: float, regions: int
+    cells: Cells, channels: list[int], span: slice, normal_share: float, inflation: float, regions: int
 ) -> bool:
     """The same test for a whole region, one of `regions` that are tested."""
     layers = slice(span.start // cells.size[0], -(-span.stop // cells.size[0]))
     blocks = []
     for count in (cells.voxels, cells.below):
-        summed = count[[side - 1 for side in sides], layers].sum(axis=0)
+        summed = count[channels, layers].sum(axis=0)
         for axis, size_mm in enumerate(cells.size_mm):
             summed = np.add.reduceat(summed, np.arange(0, summed.shape[axis], round(BLOCK_MM / size_mm)), axis=axis)
         blocks.append(summed.ravel().astype(float))
@@ -110,10 +111,13 @@ def _tail(below: Floats, voxels: Floats, share: float, inflation: float) -> Floa
 
 
 @kernel
-def _count(hu: Hu, lungs: Labels, threshold_hu: int, fy: int, fx: int, counts: NDArray[np.int32]) -> None:
+def _count(
+    hu: Hu, lungs: Labels, lobes: Labels, threshold_hu: int, fy: int, fx: int, counts: NDArray[np.int16]
+) -> None:
     for y in range(lungs.shape[0]):
         for column in range(counts.shape[3]):
             for x in range(column * fx, min((column + 1) * fx, lungs.shape[1])):
                 if lungs[y, x]:
-                    counts[0, lungs[y, x] - 1, y // fy, column] += 1
-                    counts[1, lungs[y, x] - 1, y // fy, column] += hu[y, x] < threshold_hu
+                    own = channel(lungs[y, x], lobes[y, x])
+                    counts[0, own, y // fy, column] += 1
+                    counts[1, own, y // fy, column] += hu[y, x] < threshold_hu

@@ -116,32 +116,25 @@ def measure_noise(volume: Volume, lungs: Labels, lung_hu: float) -> NoiseProfile
     )
 
 
-def normalize(volume: Volume, lungs: Labels, lung_hu: float, profile: NoiseProfile) -> Hu:
-    """The normalized image. It has meaning only inside the lungs."""
-    pixel_mm = volume.grid.pixel_mm
-    result = np.empty(lungs.shape, np.int16)
-
-    def one_slice(z: int) -> None:
-        result[z] = volume.hu[z]
-        x, y, width, height = cv2.boundingRect(lungs[z])
-        gains = profile.gains[z]
-        if not width or gains[0] >= 1:
-            return
-        margin = round(2 * BAND_SIGMAS_MM[-1] / min(pixel_mm))
-        window = (z, slice(max(y - margin, 0), y + height + margin), slice(max(x - margin, 0), x + width + margin))
-        plane = _lung_only(volume.hu[window], lungs[window], lung_hu, profile.wall_share)
-        if profile.below_floor_hu[z]:
-            plane[plane == profile.floor_hu] -= profile.below_floor_hu[z]
-        # A sum of bands, each times its gain, is a sum of the blurs between them.
-        weights = np.diff([0, *gains, 1]).tolist()
-        calm = plane * weights[0]
-        for weight, blur in zip(weights[1:], _blurs(plane, pixel_mm), strict=True):
-            cv2.scaleAdd(blur, weight, calm, calm)
-        _restore_holes(calm, lungs[window] > 0, 1 - float(gains[0]), pixel_mm)
-        result[window] = np.rint(np.clip(calm, LOWEST_HU, HIGHEST_LUNG_HU, out=calm), out=calm)
-
-    in_parallel(one_slice, range(len(lungs)))
-    return result
+def normalized_slice(volume: Volume, lungs: Labels, lung_hu: float, profile: NoiseProfile, z: int) -> Hu:
+    """It has meaning only inside the lungs."""
+    pixel_mm, gains, result = volume.grid.pixel_mm, profile.gains[z], volume.hu[z].copy()
+    x, y, width, height = cv2.boundingRect(lungs[z])
+    if not width or gains[0] >= 1:
+        return np.asarray(result)
+    margin = round(2 * BAND_SIGMAS_MM[-1] / min(pixel_mm))
+    window = slice(max(y - margin, 0), y + height + margin), slice(max(x - margin, 0), x + width + margin)
+    plane = _lung_only(result[window], lungs[z][window], lung_hu, profile.wall_share)
+    if profile.below_floor_hu[z]:
+        plane[plane == profile.floor_hu] -= profile.below_floor_hu[z]
+    # A sum of bands, each times its gain, is a sum of the blurs between them.
+    weights = np.diff([0, *gains, 1]).tolist()
+    calm = plane * weights[0]
+    for weight, blur in zip(weights[1:], _blurs(plane, pixel_mm), strict=True):
+        cv2.scaleAdd(blur, weight, calm, calm)
+    _restore_holes(calm, lungs[z][window] > 0, 1 - float(gains[0]), pixel_mm)
+    result[window] = np.rint(np.clip(calm, LOWEST_HU, HIGHEST_LUNG_HU, out=calm), out=calm)
+    return np.asarray(result)
 
 
 def _overshoot_hu(volume: Volume, lungs: Labels, slices: Indices) -> float:

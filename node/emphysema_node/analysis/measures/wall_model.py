@@ -7,8 +7,9 @@ wall's density held at that of soft tissue, the integral gives its thickness.
 from functools import cache
 
 import numpy as np
-from scipy import ndimage, special
+from scipy import special
 
+from emphysema_node.analysis.kernel import kernel
 from emphysema_node.analysis.measures.wall_profiles import BEYOND_MM, RADII_MM
 from emphysema_node.analysis.volume import Floats, Mask
 
@@ -43,10 +44,9 @@ def _least_squares(
     profiles: Floats, weights: Mask, start: Floats, usual: Floats, pull: Floats, air_hu: float
 ) -> tuple[Floats, Floats]:
     """Levenberg-Marquardt on all profiles at once."""
-    reach = int(np.flatnonzero(weights.any(axis=0)).max(initial=0)) + 1
 
     def residuals(values: Floats) -> Floats:
-        misfit = (_ring(values, RADII_MM[:reach], air_hu) - profiles[:, :reach]) * weights[:, :reach]
+        misfit = _ring(values, weights, air_hu, _disc_table()) - profiles * weights
         return np.concatenate([misfit, (values - usual) * pull], axis=1)
 
     values, now, damping = start, residuals(start), np.full(len(start), 0.01)
@@ -59,22 +59,32 @@ def _least_squares(
         better = (after**2).sum(axis=1) < (now**2).sum(axis=1)
         values, now = np.where(better[:, None], tried, values), np.where(better[:, None], after, now)
         damping *= np.where(better, 0.2, 6)
-    return values, np.sqrt((now[:, :reach] ** 2).sum(axis=1) / weights.sum(axis=1).clip(1))
+    return values, np.sqrt((now[:, : len(RADII_MM)] ** 2).sum(axis=1) / weights.sum(axis=1).clip(1))
 
 
-def _ring(values: Floats, radii_mm: Floats, air_hu: float) -> Floats:
-    inner, thickness, blur, overshoot, lung = values.T[..., None]
+@kernel
+def _ring(values: Floats, weights: Mask, air_hu: float, table: Floats) -> Floats:
+    """The model at those of `RADII_MM` that have weight, and 0 at the others."""
+    model = np.zeros(weights.shape)
+    for n in range(len(values)):
+        inner, thickness, blur, overshoot, lung = values[n]
+        for m in np.flatnonzero(weights[n]):
+            model[n, m] = 1000 * lung
+            for radius, height in ((inner + thickness, WALL_HU - 1000 * lung), (inner, air_hu - WALL_HU)):
+                sharp, wide = _disc(radius, RADII_MM[m], blur, table), _disc(radius, RADII_MM[m], WIDER * blur, table)
+                model[n, m] += height * ((1 + overshoot) * sharp - overshoot * wide)
+    return model
 
-    def disc(radius: Floats) -> Floats:
-        return (1 + overshoot) * _disc(radius, radii_mm, blur) - overshoot * _disc(radius, radii_mm, WIDER * blur)
 
-    return np.asarray(1000 * lung + (WALL_HU - 1000 * lung) * disc(inner + thickness) + (air_hu - WALL_HU) * disc(inner))
-
-
-def _disc(radius: Floats, at: Floats, sigma: Floats) -> Floats:
+@kernel
+def _disc(radius: float, at: float, sigma: float, table: Floats) -> float:
     """A disc of height 1 under a Gaussian blur, at a distance from its centre."""
-    places = np.broadcast_arrays(radius / sigma / _TABLE_STEP, ((at - radius) / sigma + _TABLE_REACH) / _TABLE_STEP)
-    return np.asarray(ndimage.map_coordinates(_disc_table(), places, order=1, mode="nearest"))
+    y = min(radius / sigma / _TABLE_STEP, table.shape[0] - 1.001)
+    x = min(max(((at - radius) / sigma + _TABLE_REACH) / _TABLE_STEP, 0), table.shape[1] - 1.001)
+    j, i = int(y), int(x)
+    near = table[j, i] + (x - i) * (table[j, i + 1] - table[j, i])
+    far = table[j + 1, i] + (x - i) * (table[j + 1, i + 1] - table[j + 1, i])
+    return float(near + (y - j) * (far - near))
 
 
 @cache

@@ -17,7 +17,7 @@ BEYOND_MM = (0.6, 2.6)
 # A ray is clean if it is no brighter there than the darkest rays, plus this and the noise.
 CLEAN_HU = 25
 # Outside a wall that can be measured lies lung.
-LUNG_HU = -600
+LUNG_HU = -660
 FEWEST_RAYS = 0.2 * RAYS
 
 _ANGLES = np.linspace(0, 2 * np.pi, RAYS, endpoint=False)
@@ -30,7 +30,9 @@ def radial_profile(hu: Hu, grid: Grid, points_mm: Floats, radius_mm: float) -> t
     along = np.concatenate([[0], np.cumsum(np.linalg.norm(np.diff(points_mm, axis=0), axis=1))])
     count = int(np.clip(along[-1] * np.ptp(MIDDLE), 2, MOST_SECTIONS))
     at = np.linspace(*MIDDLE, count) * along[-1]
-    before, centres, after = (np.column_stack([np.interp(at + d, along, axis) for axis in points_mm.T]) for d in (-4, 0, 4))
+    before, centres, after = (
+        np.column_stack([np.interp(at + d, along, axis) for axis in points_mm.T]) for d in (-4, 0, 4)
+    )
     spokes = across((after - before) / np.linalg.norm(after - before, axis=1, keepdims=True).clip(1e-6), RAYS)
     outline = np.zeros((count, _SHAPES.shape[1]))
     outline[:, 0] = radius_mm + 0.6
@@ -69,7 +71,9 @@ def _crests(rays: Floats, expected_mm: Floats, reach_mm: float) -> Floats:
     peaks &= rise >= 0.5 * np.where(peaks, rise, 0).max(axis=-1, keepdims=True)
     index, found = peaks.argmax(axis=-1).clip(1)[..., None], peaks.any(axis=-1)
     inner, top, outer = (np.take_along_axis(calm, index + n, axis=-1)[..., 0] for n in (-1, 0, 1))
-    crests_mm = STEP_MM * (index[..., 0] + np.clip((inner - outer) / np.minimum(2 * (inner - 2 * top + outer), -1e-9), -1, 1))
+    crests_mm = STEP_MM * (
+        index[..., 0] + np.clip((inner - outer) / np.minimum(2 * (inner - 2 * top + outer), -1e-9), -1, 1)
+    )
     crests_mm, weights = np.where(found, crests_mm, expected_mm), found + 1e-3
     for _ in range(3):
         # The small penalty keeps the shape round where few rays have a crest.

@@ -126,10 +126,12 @@ def _voxels(fronts: list[_Front]) -> Indices:
 
 
 def _nodes(fronts: list[_Front], grid: Grid) -> dict[int, Node]:
-    nodes = {}
+    nodes: dict[int, Node] = {}
     for front in reversed(fronts):
         z, y, x = front.voxels.mean(axis=0)
-        centre_mm = np.array([np.interp(z, np.arange(len(grid.z_mm)), grid.z_mm), y * grid.pixel_mm[0], x * grid.pixel_mm[1]])
+        centre_mm = np.array(
+            [np.interp(z, np.arange(len(grid.z_mm)), grid.z_mm), y * grid.pixel_mm[0], x * grid.pixel_mm[1]]
+        )
         children = [nodes[id(child)] for child in front.children]
         nodes[id(front)] = Node(centre_mm, float(np.sqrt(front.area_mm2 / np.pi)), children)
     return nodes
@@ -153,7 +155,9 @@ def _named(root: _Front, chest: Chest) -> Airways:
     # The last 10 mm above the carina already flare into the bronchi.
     trachea = lumen[lumen[:, 0] > trunk[-1].voxels[:, 0].mean() + 10 / grid.spacing_mm[0]]
     near = np.abs((trachea - root.voxels.mean(axis=0))[:, 1:] * grid.pixel_mm).max(axis=1, initial=0) < 25
-    above = _longest_path([child for child in root.children if child.voxels[:, 0].mean() > root.voxels[0, 0]], length_mm)
+    above = _longest_path(
+        [child for child in root.children if child.voxels[:, 0].mean() > root.voxels[0, 0]], length_mm
+    )
     return Airways(
         lumen,
         trachea[near],

@@ -1,11 +1,11 @@
 """All masks of one chest."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from emphysema_node.analysis.cores import in_parallel
-from emphysema_node.analysis.segmentation.airways import grow_airways, lumen_mask
+from emphysema_node.analysis.cores import beside, in_parallel
+from emphysema_node.analysis.segmentation.airways import Airways, grow_airways, lumen_mask
 from emphysema_node.analysis.segmentation.branches import Branch, tree_of
 from emphysema_node.analysis.segmentation.chest import Chest, find_chest
 from emphysema_node.analysis.segmentation.corrected import corrected_lungs
@@ -54,19 +54,22 @@ class Anatomy:
 
 def segment(volume: Volume, corrected: Labels | None = None) -> Anatomy:
     """Raises `Refused` where there is nothing to segment. `check_masks` says whether the masks can be trusted."""
-    chest = find_chest(volume, corrected)
+    return segment_chest(find_chest(volume, corrected), corrected)
+
+
+def segment_chest(chest: Chest, corrected: Labels | None) -> Anatomy:
     grid = chest.volume.grid
     smooth = smoothed(chest.volume.hu, OUTLINE_BLUR_MM, grid.pixel_mm)
     tree = grow_airways(chest, smooth)
-    coarse, not_lung = coarse_lungs(chest, tree)
-
-    beyond = np.searchsorted(grid.z_mm, chest.coarse.z_mm[coarse.any(axis=(1, 2))][-1] + ABOVE_APEX_MM)
-    tree = replace(tree, trachea=tree.trachea[tree.trachea[:, 0] < beyond])
+    parted = beside(lambda: coarse_lungs(chest, tree))
     airways = lumen_mask(tree, smooth)
     airways[tuple(track(smooth, grid, tree.limbs, chest.lung_hu).T)] = True
+    coarse, not_lung = parted.result()
+
+    beyond = np.searchsorted(grid.z_mm, chest.coarse.z_mm[coarse.any(axis=(1, 2))][-1] + ABOVE_APEX_MM)
     airways[beyond:] = False
     trunk = [node for node in tree.trunk if node.centre_mm[0] <= grid.z_mm[beyond - 1]]
-    branches = tree_of(trunk, tree.limbs) if trunk else None
+    branches = beside(lambda: tree_of(trunk, tree.limbs, at_carina=_feeds_both(chest, tree, coarse)) if trunk else None)
     lungs = outline_lungs(chest, coarse, not_lung, smooth, airways)
     if corrected is not None:
         lungs = corrected_lungs(chest, corrected, lungs, airways)
@@ -79,4 +82,16 @@ def segment(volume: Volume, corrected: Labels | None = None) -> Anatomy:
     diaphragm = np.zeros(lungs.shape, np.uint8)
     for side, dome in domes.items():
         paint_dome(chest, dome, lungs, side, diaphragm)
-    return Anatomy(chest, smooth, lungs, coarse, sections, airways, tree.trachea, bool(tree.sides), diaphragm, domes, branches)
+    trachea = tree.trachea[tree.trachea[:, 0] < beyond]
+    return Anatomy(
+        chest, smooth, lungs, coarse, sections, airways, trachea, bool(tree.sides), diaphragm, domes, branches.result()
+    )
+
+
+def _feeds_both(chest: Chest, tree: Airways, coarse: Labels) -> bool:
+    """Whether the tree's two limbs lie either side of the middle between two lungs."""
+    columns = [np.nonzero(coarse[::4, ::4] == side)[2] for side in SIDES.values()]
+    if not tree.sides or not all(map(len, columns)):
+        return False
+    right, left = (tree.sides[side][:, 2].mean() / chest.coarse.factor[1] for side in SIDES.values())
+    return bool(right < (columns[0].mean() + columns[1].mean()) / 2 < left)

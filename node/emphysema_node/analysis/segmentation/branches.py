@@ -51,16 +51,18 @@ class Branch:
         return np.asarray(np.concatenate([branch.points_mm for branch in self.subtree()]).mean(axis=0))
 
 
-def tree_of(trachea: list[Node], limbs: list[Node]) -> Branch:
-    """`trachea` runs down to the carina; `limbs` are the right and the left main bronchus, or none."""
+def tree_of(trachea: list[Node], limbs: list[Node], *, at_carina: bool) -> Branch:
+    """`trachea` runs down to the first division, and `limbs` leave it, the right one first.
+
+    With a main bronchus blocked or removed, that is not the carina: the trunk then takes in the other main bronchus.
+    """
     trunk = _branch(trachea, [_followed(trachea[-1], limb) for limb in limbs])
-    trunk.name = "trachea"
     for branch in trunk.subtree():
         for child in branch.children:
-            child.generation = branch.generation + 1
-    if limbs:
+            child.generation = branch.generation + 1 + (branch is trunk and not at_carina)
+    if at_carina:
         right, left = trunk.children
-        right.name, left.name = "right_main", "left_main"
+        trunk.name, right.name, left.name = "trachea", "right_main", "left_main"
         _name_right(right)
         _name_left(left)
     return trunk

@@ -1,6 +1,7 @@
 """One fissure, as a height over its frame: through the plates that belong to it, and smooth where none is seen."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import linalg, ndimage, sparse
@@ -41,7 +42,9 @@ class Fissure:
 
     def above_mm(self, points_mm: Floats) -> Floats:
         places = self.frame.place(points_mm)
-        heights_mm = ndimage.map_coordinates(self.heights_mm, np.moveaxis(places[..., :2], -1, 0), order=1, mode="nearest")
+        heights_mm = ndimage.map_coordinates(
+            self.heights_mm, np.moveaxis(places[..., :2], -1, 0), order=1, mode="nearest"
+        )
         return np.asarray(places[..., 2] - heights_mm)
 
     @property
@@ -76,9 +79,9 @@ def find_fissure(plates: Plates, allowed: Mask, above_mm: Floats, below_mm: Floa
     taken, surface = np.arange(len(sizes)) == weights.argmax(), _Surface(ceiling.shape)
     for _ in range(ROUNDS):
         wanted_mm, seen = _heights(peaks, taken, weights, ceiling.shape)
-        heights_mm = surface.through(wanted_mm, seen * 1.0)
+        heights_mm = surface.through(wanted_mm, seen.astype(float))
         distance_mm = CELL_MM * ndimage.distance_transform_edt(~seen)[peaks.cells]
-        tilt = np.abs(np.stack(np.gradient(heights_mm, CELL_MM), axis=-1)[peaks.cells] - peaks.slopes).max(axis=1)
+        tilt = np.abs(np.dstack(tuple(np.gradient(heights_mm, CELL_MM)))[peaks.cells] - peaks.slopes).max(axis=1)
         near = abs(heights_mm[peaks.cells] - peaks.heights_mm) < NEAR_MM + DRIFT * distance_mm
         fits = possible & (mean_of(near & (tilt < 0.4 + distance_mm / 150)) > 0.6) & ~taken
         # The further out a patch lies, the larger it must be.
@@ -153,10 +156,15 @@ class _Surface:
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         def differences(first: int, second: int) -> sparse.sparray:
-            return sparse.kron(*(sparse.csr_array(np.diff(np.eye(n), order, axis=0)) for n, order in zip(shape, (first, second), strict=True)))
+            return sparse.kron(
+                *(
+                    sparse.csr_array(np.diff(np.eye(n), order, axis=0))
+                    for n, order in zip(shape, (first, second), strict=True)
+                )
+            )
 
         terms = {(2, 0): STIFFNESS, (0, 2): STIFFNESS, (1, 1): 2 * STIFFNESS, (1, 0): TENSION, (0, 1): TENSION}
-        energy = sum(weight * (differences(*orders).T @ differences(*orders)) for orders, weight in terms.items())
+        energy: Any = sum(weight * (differences(*orders).T @ differences(*orders)) for orders, weight in terms.items())
         self._bands = np.array([np.pad(energy.diagonal(-k), (0, k)) for k in range(2 * shape[1] + 1)])
 
     def through(self, heights_mm: Floats, weights: Floats) -> Floats:

@@ -12,7 +12,7 @@ from emphysema_node.analysis.segmentation.anatomy import Anatomy
 from emphysema_node.analysis.segmentation.fissures import Fissure, find_fissure
 from emphysema_node.analysis.segmentation.plates import RISE_MM, find_plates, frame_around
 from emphysema_node.analysis.verdicts import Caveat, Unmeasurable
-from emphysema_node.analysis.volume import RIGHT, SIDES, Floats, Labels
+from emphysema_node.analysis.volume import RIGHT, SIDES, Floats, Labels, Mask
 
 # Each lobe's label.
 LABELS = {name: label for label, name in enumerate(LOBES, start=1)}
@@ -40,7 +40,8 @@ class Lobes:
 
 
 def find_lobes(anatomy: Anatomy) -> Lobes:
-    labels, seen_percent = np.zeros(anatomy.lungs.shape, np.uint8), {}
+    labels = np.zeros(anatomy.lungs.shape, np.uint8)
+    seen_percent: dict[str, float] = {}
 
     def one_lung(name: str) -> Caveat | None:
         try:
@@ -68,10 +69,12 @@ def _fissures(anatomy: Anatomy, name: str, seen_percent: dict[str, float]) -> li
     fissures: list[Fissure] = []
     for kind, normal, above, below in searches[: len(bronchi) - 1]:
         frame = frame_around(lung_mm, normal, REACH_MM)
-        plates = find_plates(anatomy.smooth, volume.grid, anatomy.lungs, side, frame, anatomy.chest.lung_hu, normal[0] * thickness_mm)
+        plates = find_plates(
+            anatomy.smooth, volume.grid, anatomy.lungs, side, frame, anatomy.chest.lung_hu, normal[0] * thickness_mm
+        )
         allowed = plates.inside.copy()
         if fissures:
-            cells = np.argwhere(allowed)
+            cells = np.argwhere(allowed).astype(float)
             allowed[allowed] = fissures[0].above_mm(frame.points_mm(cells * (1, 1, RISE_MM))) > 2
         fissure = find_fissure(plates, allowed, above, below)
         seen_percent[f"{name}_{kind}"] = share = fissure.seen_percent if fissure else 0.0
@@ -113,7 +116,7 @@ def _bronchi_mm(anatomy: Anatomy, name: str) -> dict[str, Floats]:
 def _paint(anatomy: Anatomy, name: str, fissures: list[Fissure], labels: Labels) -> None:
     grid, (_, rows, columns) = anatomy.chest.volume.grid, labels.shape
     starts = np.stack(np.broadcast_arrays(grid.z_mm[:, None], np.arange(rows) * grid.pixel_mm[0], 0.0), axis=-1)
-    x_mm = np.arange(columns)[:, None] * (0, 0, grid.pixel_mm[1])
+    x_mm = np.arange(columns, dtype=float)[:, None] * (0, 0, grid.pixel_mm[1])
     surfaces = []
     for fissure in (fissures[0], fissures[-1]):
         # Every row of voxels runs along a frame's first axis, so heights are resampled along that once.
@@ -125,9 +128,11 @@ def _paint(anatomy: Anatomy, name: str, fissures: list[Fissure], labels: Labels)
 
 
 @kernel
-def _row_heights(heights_mm: Floats, cell: float) -> Floats:
+def _row_above(heights_mm: Floats, cell: float, height_mm: float, above: Mask) -> None:
     first = int(min(max(cell, 0), len(heights_mm) - 2))
-    return heights_mm[first] + (cell - first) * (heights_mm[first + 1] - heights_mm[first])  # type: ignore[no-any-return]
+    near, far, share = heights_mm[first], heights_mm[first + 1], cell - first
+    for x in range(len(above)):
+        above[x] = height_mm > near[x] + share * (far[x] - near[x])
 
 
 @kernel
@@ -141,10 +146,12 @@ def _divide(
     names: tuple[int, int, int],
     labels: Labels,
 ) -> None:
+    over_oblique, over_last = np.empty(lungs.shape[2], np.bool_), np.empty(lungs.shape[2], np.bool_)
     for z in range(lungs.shape[0]):
         for y in range(lungs.shape[1]):
-            oblique, last = _row_heights(oblique_mm, oblique_rows[z, y, 1]), _row_heights(last_mm, last_rows[z, y, 1])
-            for x in range(lungs.shape[2]):
-                if lungs[z, y, x] == side:
-                    above = names[0] if last_rows[z, y, 2] > last[x] else names[1]
-                    labels[z, y, x] = above if oblique_rows[z, y, 2] > oblique[x] else names[2]
+            row, out = lungs[z, y], labels[z, y]
+            _row_above(oblique_mm, oblique_rows[z, y, 1], oblique_rows[z, y, 2], over_oblique)
+            _row_above(last_mm, last_rows[z, y, 1], last_rows[z, y, 2], over_last)
+            for x in range(len(row)):
+                if row[x] == side:
+                    out[x] = (names[0] if over_last[x] else names[1]) if over_oblique[x] else names[2]

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-import cc3d
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from emphysema_node.analysis.cores import in_parallel
-from emphysema_node.analysis.volume import Box, Floats, Hu, Mask, Spacing
+from emphysema_node.analysis.kernel import kernel
+from emphysema_node.analysis.runs import number_parts, runs_of
+from emphysema_node.analysis.volume import Box, Floats, Hu, Indices, Mask, Spacing
 
 # The steps to a voxel's six nearest neighbours.
 FACES = np.vstack([np.eye(3, dtype=np.intp), -np.eye(3, dtype=np.intp)])
@@ -45,18 +46,37 @@ class Components:
         return chosen
 
 
-def components(mask: Mask, spacing_mm: Spacing, *, connectivity: int = 6) -> Components:
-    labels = cc3d.connected_components(np.ascontiguousarray(mask), connectivity=connectivity, binary_image=True)
-    found = cc3d.statistics(labels, no_slice_conversion=True)
-    volume_ml = found["voxel_counts"] * np.prod(spacing_mm) / 1000
-    volume_ml[0] = 0
-    return Components(labels, volume_ml, found["centroids"], found["bounding_boxes"])
+def components(mask: Mask, spacing_mm: Spacing) -> Components:
+    starts, lengths = runs_of(mask)
+    labels = np.zeros(mask.shape, np.uint32)
+    counts, sums, extents = _fill(starts, lengths, number_parts(starts, lengths, *mask.shape[1:]) + 1, labels)
+    return Components(labels, counts * np.prod(spacing_mm) / 1000, sums / counts.clip(1)[:, None], extents)
+
+
+@kernel
+def _fill(
+    starts: Indices, lengths: Indices, numbers: Indices, labels: NDArray[np.uint32]
+) -> tuple[Floats, Floats, Indices]:
+    """Label the runs. Returns each part's voxels, their summed indices, and its first and last index on each axis."""
+    count = numbers.max() + 1 if len(numbers) else 1
+    counts, sums, extents = np.zeros(count), np.zeros((count, 3)), np.zeros((count, 6), np.intp)
+    extents[:, ::2] = max(labels.shape)
+    for n, label in enumerate(numbers):
+        row, x = divmod(starts[n], labels.shape[2])
+        z, y = divmod(row, labels.shape[1])
+        labels[z, y, x : x + lengths[n]] = label
+        counts[label] += lengths[n]
+        for axis, (first, last) in enumerate(((z, z), (y, y), (x, x + lengths[n] - 1))):
+            sums[label, axis] += lengths[n] * (first + last) / 2
+            extents[label, 2 * axis] = min(extents[label, 2 * axis], first)
+            extents[label, 2 * axis + 1] = max(extents[label, 2 * axis + 1], last)
+    return counts, sums, extents
 
 
 def disc(radius_mm: float, pixel_mm: tuple[float, ...]) -> NDArray[np.uint8]:
     """A 2D structuring element of at least one pixel's radius."""
     reach_y, reach_x = (max(radius_mm / size, 1.0) for size in pixel_mm[-2:])
-    y, x = np.ogrid[-int(reach_y) : int(reach_y) + 1, -int(reach_x) : int(reach_x) + 1]
+    y, x = np.arange(-int(reach_y), int(reach_y) + 1)[:, None], np.arange(-int(reach_x), int(reach_x) + 1)
     return np.asarray((y / reach_y) ** 2 + (x / reach_x) ** 2 <= 1, np.uint8)
 
 

@@ -30,7 +30,9 @@ OUTSIDE_VOTE = -10
 VESSEL_HU = 260
 
 _SHIFTS = np.rint(SLOPES[:, None] * np.arange(-REACH, REACH + 1) * CELL_MM / SAMPLES / RISE_MM).astype(np.intp)
-_AROUND = np.array([(2, 0, w) for w in (-2, 0, 2)] + [(0, 2, w) for w in (-2, 0, 2)] + [(2, v, w) for v in (-2, 2) for w in (-3, 0, 3)])
+_AROUND = np.array(
+    [(2, 0, w) for w in (-2, 0, 2)] + [(0, 2, w) for w in (-2, 0, 2)] + [(2, v, w) for v in (-2, 2) for w in (-3, 0, 3)]
+)
 _MARGIN = int(_SHIFTS.max())
 
 
@@ -61,7 +63,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class Plates:
-    """For each cell and height: the best plate's votes, in deviations above the lung's usual; its slopes; and vessels."""
+    """For each cell and height: the best plate's votes in deviations above the usual, its slopes, and vessels."""
 
     frame: Frame
     score: NDArray[np.float32]
@@ -96,11 +98,15 @@ def find_plates(hu: Hu, grid: Grid, lungs: Labels, side: int, frame: Frame, lung
     cells = values[REACH:-REACH, REACH:-REACH, _MARGIN:-_MARGIN]
     inside = cells[::SAMPLES, ::SAMPLES] < 0
     bright = (cells > lung_hu + 0.6 * VESSEL_HU) & (cells < 0)
-    vessels = bright.reshape(across, SAMPLES, along, SAMPLES, up).sum(axis=1, dtype=np.uint8).sum(axis=2, dtype=np.uint8)
+    vessels = (
+        bright.reshape(across, SAMPLES, along, SAMPLES, up).sum(axis=1, dtype=np.uint8).sum(axis=2, dtype=np.uint8)
+    )
     low, usual, high = np.percentile(score[inside][::5], [25, 50, 75]).tolist() if inside.any() else (0, 0, 0)
     # The floor is for images without noise.
     spread = max((high - low) / 1.349, 3.0 * FULL_VOTE)
-    return Plates(frame, (score.astype(np.float32) - usual) * inside / spread, slopes, inside, vessels / np.float32(SAMPLES**2))
+    return Plates(
+        frame, (score.astype(np.float32) - usual) * inside / spread, slopes, inside, vessels / np.float32(SAMPLES**2)
+    )
 
 
 @kernel

@@ -20,7 +20,7 @@ ALONG_MM = (-2.0, -1.0, 0.0, 1.0, 2.0)
 WALL_RADII_MM = (1.1, 1.7, 2.4)
 SECTORS = 8
 # The two faintest sectors of the wall must stand this far above the lumen, and above the lung around.
-CONTRAST_HU = 40
+CONTRAST_HU = 40.0
 ABOVE_LUNG_HU = 30
 BRIGHTEST_LUMEN_HU = -620
 # On the way to a step's end, nothing may be this much brighter than both ends: that would be a wall.
@@ -54,14 +54,18 @@ def track(hu: Hu, grid: Grid, roots: list[Node], lung_hu: float) -> Indices:
     parents = {id(child): parent for parent, child in links}
     # Tips go first, so that a bronchus is continued before anything is taken for its side branch.
     sources = sorted((node for _, node in links if node.radius_mm < WIDEST_SOURCE_MM), key=lambda n: len(n.children))
-    queue = deque((node, node.centre_mm - parents.get(id(parents[id(node)]), parents[id(node)]).centre_mm) for node in sources)
+    queue = deque(
+        (node, node.centre_mm - parents.get(id(parents[id(node)]), parents[id(node)]).centre_mm) for node in sources
+    )
     floor_hu = lung_hu + ABOVE_LUNG_HU
     least_hu = _least_contrast_hu(hu, taken, grid, [node for node, _ in queue], floor_hu)
     steps: list[tuple[Node, Node]] = []
     while queue and len(steps) < MOST_STEPS:
         node, heading = queue.popleft()
         length_mm, start = max(STEP_MM, node.radius_mm + CLEARANCE_MM + 1), grid.index_of(node.centre_mm)
-        outward = node.centre_mm - min((root.centre_mm for root in roots), key=lambda at: abs(at[2] - node.centre_mm[2]))
+        outward = node.centre_mm - min(
+            (root.centre_mm for root in roots), key=lambda at: abs(at[2] - node.centre_mm[2])
+        )
         allowed = (_DIRECTIONS @ heading > LEAST_COSINE * np.linalg.norm(heading)) & (_DIRECTIONS @ outward > 0)
         contrasts = _contrasts(hu, taken, start, allowed, spacing, length_mm, floor_hu)
         for way in _clearest(contrasts, least_hu, taken, start, spacing, length_mm):
@@ -73,13 +77,15 @@ def track(hu: Hu, grid: Grid, roots: list[Node], lung_hu: float) -> Indices:
 
 
 def _least_contrast_hu(hu: Hu, taken: Mask, grid: Grid, near: list[Node], floor_hu: float) -> float:
-    """Noise, and the septa of emphysema, make rings too. Try places beside the tree, and ask for more than they give."""
+    """Noise, and the septa of emphysema, make rings too. Ask for more than places beside the tree give."""
     spacing, found = np.array(grid.spacing_mm), [0.0]
     for number in range(PROBES if near else 0):
         way = _DIRECTIONS[number * 153 % len(_DIRECTIONS)]
         start = grid.index_of(near[number * len(near) // PROBES].centre_mm + PROBE_MM * way)
         if sample(hu, *start) < floor_hu:
-            found.append(_contrasts(hu, taken, start, _DIRECTIONS @ way > LEAST_COSINE, spacing, STEP_MM, floor_hu).max())
+            found.append(
+                _contrasts(hu, taken, start, _DIRECTIONS @ way > LEAST_COSINE, spacing, STEP_MM, floor_hu).max()
+            )
     return max(CONTRAST_HU, OVER_CHANCE * float(np.percentile(found, 90)))
 
 
@@ -135,7 +141,11 @@ def _contrasts(
     hu: Hu, taken: Mask, start: Floats, allowed: Mask, spacing: Floats, length_mm: float, floor_hu: float
 ) -> Floats:
     """For each direction from an index, how far the faintest part of a wall stands above its lumen, or 0."""
-    contrasts, ways, start_hu = np.zeros(len(_DIRECTIONS)), _DIRECTIONS / spacing, sample(hu, start[0], start[1], start[2])
+    contrasts, ways, start_hu = (
+        np.zeros(len(_DIRECTIONS)),
+        _DIRECTIONS / spacing,
+        sample(hu, start[0], start[1], start[2]),
+    )
     for n in np.flatnonzero(allowed):
         way = ways[n]
         z, y, x = start[0] + length_mm * way[0], start[1] + length_mm * way[1], start[2] + length_mm * way[2]
