@@ -55,11 +55,17 @@ def dcmtk(program):
     return shutil.which(program, path=os.pathsep.join(p for p in os.get_exec_path() if Path(p) != BIN))
 
 
+def literal(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {literal(each)}" for key, each in value.items()) + "}"
+    return json.dumps(value)
+
+
 def as_toml(settings):
     tables = [(f"[[{k}]]", t) for k, v in settings.items() if isinstance(v, list) for t in v]
     tables += [(f"[{k}]", v) for k, v in settings.items() if isinstance(v, dict)]
     return "".join(
-        f"{name}\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in table.items()) for name, table in tables
+        f"{name}\n" + "".join(f"{k} = {literal(v)}\n" for k, v in table.items()) for name, table in tables
     )
 
 

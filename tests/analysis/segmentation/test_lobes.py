@@ -65,6 +65,8 @@ def test_a_lung_without_fissures_keeps_its_thirds_and_the_other_gets_every_measu
     # The phantom's tree has three divisions.
     generations = analysis.scores["airways"]["generations"]
     assert {number: each["branches"] for number, each in generations.items()} == {"0": 1, "1": 2, "2": 4, "3": 8}
+    # From the carina at 70 mm to 20 mm above the apex, which is at 145 mm; all at a scale of 0.85.
+    assert generations["0"]["length_mm"] == pytest.approx(0.85 * 75 + 20, rel=0.15)
 
 
 def test_a_real_thin_series_has_its_tree_named_and_its_lobes_on_the_fissures():

@@ -155,14 +155,16 @@ def _named(root: _Front, chest: Chest) -> Airways:
     # The last 10 mm above the carina already flare into the bronchi.
     trachea = lumen[lumen[:, 0] > trunk[-1].voxels[:, 0].mean() + 10 / grid.spacing_mm[0]]
     near = np.abs((trachea - root.voxels.mean(axis=0))[:, 1:] * grid.pixel_mm).max(axis=1, initial=0) < 25
-    above = _longest_path(
-        [child for child in root.children if child.voxels[:, 0].mean() > root.voxels[0, 0]], length_mm
-    )
+    # The wave parts into its upward and its downward limb within a few steps of the seed.
+    level, known = root.voxels[0, 0], {id(front) for front in trunk}
+    rising = [c for front in trunk for c in front.children if id(c) not in known and c.voxels[:, 0].mean() > level]
+    path = _longest_path(rising, length_mm)[::-1] + trunk
     return Airways(
         lumen,
         trachea[near],
         {side: _voxels(limb.subtree()) for side, limb in zip((RIGHT, LEFT), limbs, strict=False)},
-        [nodes[id(front)] for front in (*above[::-1], *trunk)],
+        [nodes[id(front)] for front in sorted(path[:-1], key=lambda front: -front.voxels[:, 0].mean())]
+        + [nodes[id(trunk[-1])]],
         [nodes[id(limb)] for limb in limbs],
     )
 
