@@ -64,9 +64,7 @@ def literal(value):
 def as_toml(settings):
     tables = [(f"[[{k}]]", t) for k, v in settings.items() if isinstance(v, list) for t in v]
     tables += [(f"[{k}]", v) for k, v in settings.items() if isinstance(v, dict)]
-    return "".join(
-        f"{name}\n" + "".join(f"{k} = {literal(v)}\n" for k, v in table.items()) for name, table in tables
-    )
+    return "".join(f"{name}\n" + "".join(f"{k} = {literal(v)}\n" for k, v in table.items()) for name, table in tables)
 
 
 def storescu(port, paths, *options, calling="PACS", called="EMPHYSEMA"):

@@ -37,8 +37,8 @@ class Findings:
     adaptive: Adaptive | None
     readings: tuple[Reading, ...]
     caveats: tuple[Caveat, ...]
-    # Both lungs as scanned; each region as it was scored; and the volume of each cluster of `emphysema`.
-    scanned: Histogram
+    # Each region as scanned and as scored; and the volume of each cluster of `emphysema`.
+    scanned: dict[str, Histogram]
     scored: dict[str, Histogram]
     cluster_ml: Floats
 
@@ -96,7 +96,7 @@ def measure(anatomy: Anatomy, method: Method) -> Findings:
         adaptive,
         tuple(readings),
         tuple(caveats),
-        both,
+        {name: scanned.of(region) for name, region in regions.items()},
         {name: scored.of(region) for name, region in regions.items()},
         scorer.cluster_ml["both"],
     )

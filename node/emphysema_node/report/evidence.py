@@ -105,7 +105,7 @@ def _dome(anatomy: Anatomy, side: int) -> Points:
 def _histograms(findings: Findings) -> Floats:
     shown = (SHOWN_HU[0] <= BINS_HU) & (SHOWN_HU[1] >= BINS_HU)
     hu = BINS_HU[shown].astype(float)
-    rows = [hu, findings.scanned.ml[shown] / findings.scanned.volume_ml]
+    rows = [hu, findings.scanned["both"].ml[shown] / findings.scanned["both"].volume_ml]
     if findings.adaptive:
         fit = findings.adaptive.threshold
         lung, air = (mixture.below(hu + 0.5) - mixture.below(hu - 0.5) for mixture in (fit.lung, fit.air))

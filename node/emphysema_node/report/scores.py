@@ -39,8 +39,10 @@ def measured_scores(findings: "Findings") -> Scores:
         for name in reading.section:
             section = section.setdefault(name, {})
         section[reading.measure.key] = _stored(reading)
-    parts = {name: histogram.parts(sponge.EDGES_HU, sponge.PARTS) for name, histogram in findings.scored.items()}
-    scores["histograms"] = {"edges_hu": sponge.EDGES_HU, "regions": parts}
+    scores["histograms"] = {"edges_hu": sponge.EDGES_HU} | {
+        kind: {name: histogram.parts(sponge.EDGES_HU, sponge.PARTS) for name, histogram in each.items()}
+        for kind, each in (("regions", findings.scored), ("as_scanned", findings.scanned))
+    }
     changes = {key: inflation_change(scores, "both", key, DEEPER_BREATH) for key in scores["regions"]["both"]}
     scores["inflation"] = {key: rounded(change) for key, change in changes.items() if change is not None}
     return scores
@@ -95,7 +97,8 @@ def inflation_change(scores: Scores, region: str, key: str, factor: float) -> fl
         return None
     threshold_hu = -int(measure.code.removeprefix("LAA")) if measure else scores["threshold_hu"]
     histograms = scores["histograms"]
-    return sponge.gain_below_percent(histograms["edges_hu"], histograms["regions"][region], threshold_hu, factor)
+    scored, scanned = (histograms[kind][region] for kind in ("regions", "as_scanned"))
+    return sponge.gain_below_percent(histograms["edges_hu"], scored, scanned, threshold_hu, factor)
 
 
 @overload
