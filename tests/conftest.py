@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from emphysema_node.phantom.images import ct_images, save_images
 from tests.kit.chests import tiny
@@ -15,6 +16,8 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# Hypothesis also draws on the constants of whichever of our modules are loaded, so that examples would differ by run.
+providers._get_local_constants = lambda: providers._local_constants
 
 for name in [name for name in os.environ if name.startswith("EMPHYSEMA_")]:
     del os.environ[name]

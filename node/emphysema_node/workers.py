@@ -154,6 +154,8 @@ class _Worker:
 
 def _serve(pipe: "Connection[Any, Any]", warm: bool) -> None:
     tune_process()
+    # The parent ends it like a daemon, but it may fork to decode.
+    multiprocessing.current_process().daemon = False
     # Signals to the whole group are the parent's to act on.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)

@@ -112,7 +112,7 @@ def breaths(folders, scratch):
         cases = [(1, 1), (1, 0.92), *((f, t) for f in (0.85, 1.15) for t in (1, 0.92)), *((f, 1) for f in training)]
         scans[name] = {case: scores_for(breathed(volume, anatomy, *case), date="20260201") for case in cases}
         scans[name]["first"] = scores_for(volume)
-        scans[name]["free"] = scores_for(breathed(volume, anatomy, 0.85, hold_pleura=False))
+        scans[name]["free"] = scores_for(breathed(volume, anatomy, 0.85, crude=True))
     for name, own in scans.items():
         pairs = [(other["first"], other[f, 1]) for key, other in scans.items() if key != name for f in training]
         with (scratch / "scores.csv").open("w", newline="") as file:
@@ -138,13 +138,13 @@ def breaths(folders, scratch):
                 kept = [
                     100
                     * change((f, 0.92), model).measures[key].compensated_change
-                    / change((1, 0.92)).measures[key].change
+                    / change((1, 0.92)).measures[key].compensated_change
                     for f in (0.85, 1.15)
                 ]
                 used = [key in change((f, 1), model).compensation for f in (0.85, 1.15)]
                 show(name, "fitted" if model else "sponge", key, "removed", *removed, "kept", *kept, used)
         free = change("free").measures["mean_hu"]
-        show(name, "mean density removed, pleura scaled too", 100 - 100 * abs(free.compensated_change / free.change))
+        show(name, "mean density removed, crude breath", 100 - 100 * abs(free.compensated_change / free.change))
 
 
 if __name__ == "__main__":

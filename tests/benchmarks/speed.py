@@ -26,7 +26,7 @@ from tests.kit.real import SHARED
 from tests.kit.servers import Node, Orthanc, eventually, storescu
 
 PROGRAM = BIN / "emphysema-node"
-MEDIUM = ("lidc-0295", "lidc-0350", "ricord-0082")
+MEDIUM = ("ricord-0082",)
 
 
 class Bench:

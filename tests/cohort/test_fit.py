@@ -128,6 +128,7 @@ def test_tables_as_spreadsheets_save_them_give_the_same_fit(fit, tmp_path):
     table.assign(date=pd.Timestamp("2025-03-20")).to_excel(tmp_path / "book.xlsx", index=False, startrow=2)
     for name in ("german.csv", "tabs.txt", "book.xlsx"):
         assert fit("pft", tmp_path / name).model["regressions"] == clean
+    assert fit("pft", table, scores=SCORES.assign(study_date=20250314.0)).model["regressions"] == clean
 
 
 @pytest.mark.parametrize(("column", "value"), [("FEV1/FVC", "7O.5"), ("date", "soon"), ("date", "03/04/2025")])

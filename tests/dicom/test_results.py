@@ -99,7 +99,7 @@ def test_scores_recomputed_from_segs_and_pixels_equal_the_sr_the_json_and_the_ta
 def test_the_sr_refers_to_its_segments_and_names_its_method(scored):
     _, analysis, _ = scored
     sr = hd.sr.srread(analysis.folder / "report.sr.dcm")
-    segs = {seg.SOPInstanceUID: seg for seg in (pydicom.dcmread(analysis.folder / name) for name in SEGS)}
+    segs = {seg.SOPInstanceUID: seg for seg in map(pydicom.dcmread, analysis.folder.glob("*.seg.dcm"))}
     assert (sr.VerificationFlag, sr.ContentTemplateSequence[0].TemplateIdentifier) == ("UNVERIFIED", "1500")
     referred = {}
     for group in sr.content.get_volumetric_roi_measurement_groups():

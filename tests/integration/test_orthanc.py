@@ -66,9 +66,17 @@ def test_a_rule_that_sends_back_the_whole_study_does_not_loop(orthanc, new_node,
     (tmp_path / "all.lua").write_text("function OnStableStudy(id) RestApiPost('/modalities/emphysema/store', id) end")
     node, scan = new_node(orthanc.peer).start(), new_scan()
     study = orthanc.start(node.port, LuaScripts=[str(tmp_path / "all.lua")], StableAge=1).upload(scan.paths)
-    eventually(
-        lambda: any(event["outcome"] == "unchanged" for event in node.events("examined")), explain=node.log.read_text
-    )
+
+    def has_come_back():
+        """The rule fires again after the last of our results, and sends everything."""
+        jobs = orthanc.http.get("/jobs?expand").json()
+        return any(
+            job["State"] == "Success" and job["Content"]["InstancesCount"] == len(scan.paths) + RESULTS for job in jobs
+        )
+
+    eventually(has_come_back, explain=node.log.read_text)
+    eventually(lambda: node.events("examined")[-1]["outcome"] == "unchanged" and is_stable(orthanc, study))
+    eventually(lambda: all(job["State"] == "Success" for job in orthanc.http.get("/jobs?expand").json()))
     node.reaches(scan.uid, "delivered")
     assert_traffic_stops(orthanc, node, study)
     assert list(node.states()) == [scan.uid]

@@ -8,7 +8,7 @@ from pynetdicom import AE
 
 from tests.kit import rewrites as r
 from tests.kit.chests import routine, tiny
-from tests.kit.servers import HOST, RESULTS, eventually
+from tests.kit.servers import HOST, RESULTS, STEADY, eventually
 
 
 def volume_in(report):
@@ -48,7 +48,7 @@ def test_a_long_pause_inside_an_association_never_scores_half_a_chest(new_node, 
     node, scan = new_node(archive.peer, node={"quiet_seconds": 1, **database}).start(), new_scan()
     sender = AE("PACS")
     sender.add_requested_context(pydicom.uid.CTImageStorage, pydicom.uid.ExplicitVRLittleEndian)
-    association = sender.associate(HOST, node.port, ae_title="EMPHYSEMA")
+    association = sender.associate(HOST, node.port, ae_title="EMPHYSEMA", evt_handlers=STEADY)
     assert {association.send_c_store(path).Status for path in scan.paths[:35]} == {0}
     node.reaches(scan.uid, "refused", "cut off")
     assert not archive.reports()

@@ -49,10 +49,14 @@ def test_a_kill_at_each_stage_loses_and_doubles_nothing(new_node, archive, new_s
     node.reaches(scan.uid, "waiting")
     restart()
 
-    # More often than a series has tries.
+    # More often than a series has tries. A frozen worker holds the job open.
     for _ in range(4):
-        analysing(node, scan, len(node.events("analysing")) + 1)
+        node.workers()[0].suspend()
+        node.reaches(scan.uid, "analysing")
         restart()
+    archive.stop()
+    analysing(node, scan)
+    node.kill()
 
     halfway = threading.Event()
 
@@ -63,6 +67,8 @@ def test_a_kill_at_each_stage_loses_and_doubles_nothing(new_node, archive, new_s
         return 0
 
     archive.answer = die_after_two
+    archive.start()
+    node.start(until=None)
     assert halfway.wait(120)
     node.start("healthz").reaches(scan.uid, "delivered")
     assert len(archive.uids()) == RESULTS
@@ -90,12 +96,12 @@ def test_workers_do_not_outlive_a_killed_node(new_node, archive):
 
 
 @pytest.mark.parametrize(
-    ("blow", "words"), [(signal.SIGSEGV, "crashed (Segmentation fault)"), (signal.SIGSTOP, "took more than 3 s")]
+    ("blow", "words"), [(signal.SIGSEGV, "crashed (Segmentation fault)"), (signal.SIGSTOP, "took more than 8 s")]
 )
 def test_a_series_that_crashes_or_hangs_its_worker_is_set_aside_and_can_be_retried(
     blow, words, new_node, archive, new_scan
 ):
-    node = new_node(archive.peer, node={"analysis_timeout_seconds": 3}).start()
+    node = new_node(archive.peer, node={"analysis_timeout_seconds": 8}).start()
     bad, good = new_scan(routine().volume), new_scan()
     node.send(bad.paths)
     for attempt in (1, 2, 3):

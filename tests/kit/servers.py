@@ -18,6 +18,7 @@ import sqlalchemy as sa
 from pynetdicom import AE, AllStoragePresentationContexts, evt
 from pynetdicom.sop_class import Verification
 
+from emphysema_node.network.pacing import quicken
 from tests.kit.readback import BIN, command
 
 HOST = "127.0.0.1"
@@ -25,6 +26,8 @@ HOST = "127.0.0.1"
 RESULTS = 7
 # Below the range that the system hands out, so no connection takes a port while its server is down.
 _ports = iter(range(20_000 + 2000 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw5")[2:]), 32_000))
+# Without this, pynetdicom now and then loses the answer to a quick succession of requests.
+STEADY = [(evt.EVT_CONN_OPEN, lambda event: quicken(event.assoc))]
 ENVIRONMENT = os.environ | {"TCP_NODELAY": "1"}
 
 

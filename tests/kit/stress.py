@@ -21,7 +21,7 @@ from pynetdicom import AE, build_context
 
 from emphysema_node.phantom.images import ct_images, save_images
 from tests.kit.chests import tiny
-from tests.kit.servers import HOST, RESULTS, Archive, Node, eventually, storescu
+from tests.kit.servers import HOST, RESULTS, STEADY, Archive, Node, eventually, storescu
 
 
 def tally(archive, studies):
@@ -80,7 +80,7 @@ def soak(node, archive, count, senders=8):
 
     def send(number):
         images = ct_images(tiny().volume, study=f"soak {number}")
-        association, slowest = AE("PACS").associate(HOST, node.port, [context], "EMPHYSEMA"), 0
+        association, slowest = AE("PACS").associate(HOST, node.port, [context], "EMPHYSEMA", evt_handlers=STEADY), 0
         for image in images:
             started = time.monotonic()
             assert association.send_c_store(image).Status == 0

@@ -16,7 +16,7 @@ from emphysema_node.dicom.pixels import TRANSFER_SYNTAXES
 from emphysema_node.network.transport import MOST_STRANGERS
 from tests.kit import rewrites as r
 from tests.kit.real import ROOT
-from tests.kit.servers import HOST, Archive, Node, dcmtk, eventually
+from tests.kit.servers import HOST, STEADY, Archive, Node, dcmtk, eventually
 
 CONSOLES = [
     {"ae_title": "BY_NAME", "host": "localhost", "send_results_to": []},
@@ -34,7 +34,7 @@ def running(tmp_path_factory):
 
 
 def associate(node, contexts, calling="PACS", called="EMPHYSEMA", source=HOST):
-    return AE(calling).associate(HOST, node.port, contexts, called, bind_address=(source, 0))
+    return AE(calling).associate(HOST, node.port, contexts, called, bind_address=(source, 0), evt_handlers=STEADY)
 
 
 @pytest.mark.parametrize(

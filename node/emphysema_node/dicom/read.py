@@ -1,11 +1,15 @@
 """A stack's pixels as a `Volume`."""
 
+import multiprocessing
+import sys
+
 import numpy as np
 
 from emphysema_node.analysis.cores import in_parallel
 from emphysema_node.analysis.verdicts import Refused
 from emphysema_node.analysis.volume import LOWEST_HU, PADDING_HU, Gap, Hu, Volume
-from emphysema_node.dicom.pixels import Undecodable, is_truncated, joined_to_corners, read_hu
+from emphysema_node.dicom.forks import in_forks, shared_volume
+from emphysema_node.dicom.pixels import DECODERS, Undecodable, is_truncated, joined_to_corners, read_hu
 from emphysema_node.dicom.stack import Stack
 
 # A pixel that equals its slice's corner in this many slices of a noisy scan was never reconstructed.
@@ -15,10 +19,15 @@ PADDING_SAMPLES = 24
 def read_volume(stack: Stack) -> Volume:
     """Decode every frame. One that cannot be decoded becomes a gap, filled from its neighbour."""
     _check_most_are_sound(["truncated" if is_truncated(frame) else None for frame in stack.frames])
+    # A process that multiprocessing runs as a daemon may have no children.
+    may_fork = sys.platform == "linux" and not multiprocessing.current_process().daemon
+    forked = may_fork and any(frame.storage.transfer_syntax in DECODERS for frame in stack.frames)
     try:
-        hu = np.full(stack.shape, PADDING_HU, np.int16) if stack.offsets.any() else np.empty(stack.shape, np.int16)
+        hu = shared_volume(stack.shape) if forked else np.empty(stack.shape, np.int16)
     except MemoryError:
         raise Refused("too_large", "The images do not fit in this machine's memory.") from None
+    if stack.offsets.any():
+        hu.fill(PADDING_HU)
 
     def read(index: int) -> str | None:
         try:
@@ -27,7 +36,11 @@ def read_volume(stack: Stack) -> Volume:
             return str(error)
         return None
 
-    faults = in_parallel(read, range(len(hu)))
+    faults = (
+        in_forks(read, len(hu), crashed="among those that crash the decoder")
+        if forked
+        else in_parallel(read, range(len(hu)))
+    )
     sound = np.flatnonzero([fault is None for fault in faults])
     _check_most_are_sound(faults)
     z_mm, gaps = stack.grid.z_mm, list(stack.gaps)

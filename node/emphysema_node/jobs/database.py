@@ -25,6 +25,9 @@ class Database:
         self.shared = node.database_url is not None
         if node.database_url:
             self.url = sa.make_url(re.sub(r"^[^:]+", "postgresql+psycopg", node.database_url.get_secret_value()))
+            # A process that freezes inside a transaction must not keep its locks from the one that takes over.
+            patience = f"-c idle_in_transaction_session_timeout={1000 * max(node.takeover_seconds, 15):.0f}"
+            self.url = self.url.set(query={"options": patience, **self.url.query})
         else:
             self.url = sa.URL.create("sqlite", database=str(node.data_dir / SQLITE_FILE))
         # An error's message must not quote the patient's name that was being written.

@@ -13,6 +13,7 @@ from emphysema_node.analysis.segmentation.wavefront import FREE, TAKEN, advance
 from emphysema_node.analysis.volume import AIR_HU, LEFT, RIGHT, Grid, Hu, Indices, Mask, Spacing
 
 STEP_MM = 2.0
+THICK_STEP_MM = 4.0
 # The brightest lumen, and how far a wall must stand above it. A front that leaks tries again at the next level.
 LEVELS_HU = ((-760, 90), (-820, 160), (-870, 260), (-910, 380))
 # A bifurcation widens the front to about twice its parent; a leak goes on widening.
@@ -86,7 +87,11 @@ def _step_mm(spacing_mm: Spacing) -> float:
 def _grow(hu: Hu, seed: Indices, spacing_mm: Spacing, lung_hu: float) -> _Front:
     spacing, step_mm = np.array(spacing_mm), _step_mm(spacing_mm)
     section_mm2 = float(spacing.prod()) / step_mm
-    memory = max(round(CALIBRE_MM / step_mm), 2)
+    memory = max(round(CALIBRE_MM / step_mm), 4)
+    # A slanting bronchus enters the next thick slice by a sliver, which says nothing of its width.
+    sliver_mm2 = 2 * step_mm**2 if step_mm > THICK_STEP_MM else 0
+    # And where it runs level, it shares each voxel with its own roof or floor.
+    blur_hu = min(40 * max(step_mm - 5.5, 0), 160)
     state = np.zeros(hu.shape, np.uint8)
     state[tuple(seed.T)] = TAKEN
     # The floor allows for a seed inside a tracheal tube.
@@ -95,11 +100,11 @@ def _grow(hu: Hu, seed: Indices, spacing_mm: Spacing, lung_hu: float) -> _Front:
     queue = deque([root])
     while queue:
         front = queue.popleft()
-        radius_mm = np.sqrt(min(front.calibre_mm2, 1.5 * front.area_mm2) / np.pi)
+        radius_mm = np.sqrt(min(front.calibre_mm2, max(1.5 * front.area_mm2, sliver_mm2)) / np.pi)
         wall_hu = min(lung_hu + 70, -700)
         for strictness in range(max(front.strictness - 1, 0), len(LEVELS_HU)):
             brightest_hu, contrast_hu = map(float, LEVELS_HU[strictness])
-            level = (brightest_hu, wall_hu + contrast_hu - LEVELS_HU[0][1], contrast_hu)
+            level = (brightest_hu + (not strictness) * blur_hu, wall_hu + contrast_hu - LEVELS_HU[0][1], contrast_hu)
             voxels, ends = advance(hu, state, front.voxels, spacing, step_mm, 2.6 * radius_mm + 2, level)
             if len(voxels) * section_mm2 <= MOST_WIDENING * front.calibre_mm2 + 8:
                 break

@@ -141,5 +141,5 @@ def read_cohort(table: Path, scores: Path | None, needed: list[str]) -> Cohort:
 
 
 def _loosely(name: str) -> str:
-    """A spreadsheet drops leading zeros, and people do not mind letter case."""
-    return re.sub(r"^0+(?=\d+$)", "", name.casefold())
+    """A spreadsheet drops leading zeros, pandas adds a decimal, and people do not mind letter case."""
+    return re.sub(r"^0*(\d+)(\.0)?$", r"\1", name.casefold())

@@ -24,6 +24,8 @@ MOST_WORKBOOK_BYTES = 100 * 2**20
 MOST_ROWS = 1_000_000
 MOST_TITLE_ROWS = 30
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+# Left to choose among all, the library takes a few accents for Korean. Only IDs and numbers matter here.
+ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 SEPARATORS = ",;\t|"
 MISSING = frozenset({"", "-", "--", "–", "—", ".", "?", "na", "n/a", "#n/a", "n.a.", "nan", "null", "missing", "nd"})
 # 1,234 or 1.234 alone could be a thousand or one.
@@ -121,7 +123,9 @@ def _readings(path: Path) -> Iterator[tuple[Iterable[list[str]], str]]:
             cells = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             yield ([_typed(cell) for cell in row] for row in cells), "."
         return
-    text = str(charset_normalizer.from_path(path).best() or "").removeprefix("\ufeff")
+    text = str(charset_normalizer.from_path(path, cp_isolation=ENCODINGS, threshold=1).best() or "").removeprefix(
+        "\ufeff"
+    )
     for separator in SEPARATORS:
         rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=False)
         yield rows, {",": ".", ";": ","}.get(separator, "")
@@ -154,13 +158,14 @@ def _typed(cell: object) -> str:
 
 
 def _bare_number(cell: str) -> str:
-    text = re.sub(r"[\s'’]|%$", "", cell.casefold().replace("−", "-"))
+    text = re.sub(r"[\s'’]|%$", "", unicodedata.normalize("NFKC", cell).casefold().replace("−", "-"))
     return "" if text in MISSING else text
 
 
 @cache
 def _dates(text: str) -> Sequence[date | None]:
     """The date if the day comes first, and if the month does."""
+    text = re.sub(r"^(\d{8})[.,]0+$", r"\1", text)  # pandas saves a column with gaps as floats
     if re.fullmatch(r"[2-7]\d{4}(\.\d+)?", text):
         return [EXCEL_DAY_ZERO + timedelta(int(float(text)))] * 2
     try:
