@@ -23,6 +23,11 @@ for name in [name for name in os.environ if name.startswith("EMPHYSEMA_")]:
     del os.environ[name]
 
 
+def pytest_collection_modifyitems(items):
+    """The longest test goes first, so that it does not run on alone at the end."""
+    items.sort(key=lambda item: item.path.name != "test_containers.py")
+
+
 @pytest.fixture
 def cleanup():
     with ExitStack() as stack:

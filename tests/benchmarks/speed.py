@@ -83,7 +83,7 @@ class Bench:
             for key in json.loads(runs[0].output)
         }
         yield "read, of the baseline's read", f"{ours.pop('read') / json.loads(theirs.output)['seconds']['read']:.2f}"
-        yield "SEG frames, against highdicom", f"{ours.pop('highdicom frame') / ours.pop('our frame'):.0f}×"
+        yield "SEG frames, against highdicom", f"{ours.pop('highdicom frame') / ours.pop('our frame'):.1f}×"
         for key, seconds in ours.items():
             yield f"{key}, of the baseline's run", f"{seconds / theirs.seconds:.3f} ({seconds:.2f} s)"
 

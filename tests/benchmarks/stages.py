@@ -24,6 +24,7 @@ from emphysema_node.pipeline import Order, process
 from emphysema_node.report.documents import write_documents
 from emphysema_node.report.evidence import gather
 from emphysema_node.report.outputs import Outputs
+from emphysema_node.tuning import tune_process
 from emphysema_node.warm_up import warm_up
 from tests.kit import rewrites as r
 from tests.kit.chests import on_whole_grid
@@ -39,6 +40,7 @@ def stages(folder, out):
         seconds[name] = time.perf_counter() - started
         return result
 
+    tune_process()
     warm_up()
     volume = timed("read", lambda: volume_in(folder))
     anatomy = timed("lung, airway and diaphragm masks", lambda: segment(volume))

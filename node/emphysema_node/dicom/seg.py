@@ -83,19 +83,22 @@ class SegWriter:
     @staticmethod
     def _slices_of(segment: Segment) -> list[int]:
         """An empty segment keeps two empty frames: readers fail on a segment with none, or a volume with no depth."""
-        filled = [z for z, plane in enumerate(segment.labels) if (plane == segment.value).any()]
+        filled = [z for z, plane in enumerate(segment.labels) if segment.value in plane.tobytes()]
         return filled if filled else [len(segment.labels) // 2, len(segment.labels) // 2 + 1]
 
     def _packed(self, frames: list[tuple[Segment, int]]) -> bytes:
         """Frames follow one another with no padding, so eight at a time always end on a byte."""
         stack, (slices, rows, columns) = self._sources.stack, self._box
         plane = np.zeros(stack.shape[1:], bool)
-        batch = np.empty((8, stack.frames[0].storage.rows, stack.frames[0].storage.columns), bool)
+        batch = np.zeros((8, stack.frames[0].storage.rows, stack.frames[0].storage.columns), bool)
+        drifts = stack.offsets.any()
+        places = [stack.as_slice(frame)[rows, columns] for frame in batch]
         chunks = []
         for start in range(0, len(frames), 8):
             for place, (segment, z) in enumerate(frames[start : start + 8]):
-                np.equal(segment.labels[z], segment.value, out=plane[rows, columns])
-                batch[place] = stack.as_frame(slices.start + z, plane)
+                np.equal(segment.labels[z], segment.value, out=plane[rows, columns] if drifts else places[place])
+                if drifts:
+                    batch[place] = stack.as_frame(slices.start + z, plane)
             chunks.append(np.packbits(batch[: place + 1], bitorder="little").data)
         return b"".join([*chunks, b"\0" * (sum(map(len, chunks)) % 2)])
 

@@ -56,6 +56,10 @@ class Stack:
         view = window[:: self.directions[0], :: self.directions[1]]
         return view.T if self.transposed else view  # type: ignore[return-value]
 
+    def as_slice(self, frame: Plane) -> Plane:
+        """The reverse of `as_frame`, for a stack without offsets."""
+        return (frame.T if self.transposed else frame)[:: self.directions[0], :: self.directions[1]]  # type: ignore[return-value]
+
     @property
     def looks_complete(self) -> bool:
         """Whether positions and instance numbers run without a gap."""
