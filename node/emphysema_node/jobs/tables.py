@@ -162,7 +162,8 @@ class Revision(Job, Base):
     """
 
     __tablename__ = "revisions"
-    __table_args__ = (Index(None, "has_files", "written_at"),)
+    # The second index lets the metrics sum without reading every row's scores.
+    __table_args__ = (Index(None, "has_files", "written_at"), Index(None, "number", "seconds"))
 
     id: Mapped[int] = mapped_column(primary_key=True)
     series_uid: Mapped[str] = mapped_column(ForeignKey("series.uid"), index=True)

@@ -107,6 +107,7 @@ def upgrade() -> None:
         op.f("ix_revisions_has_files_revisions_written_at"), "revisions", ["has_files", "written_at"], unique=False
     )
     op.create_index(op.f("ix_revisions_job"), "revisions", ["job"], unique=False)
+    op.create_index(op.f("ix_revisions_number_revisions_seconds"), "revisions", ["number", "seconds"], unique=False)
     op.create_index(op.f("ix_revisions_series_uid"), "revisions", ["series_uid"], unique=False)
     op.create_table(
         "transfers",
