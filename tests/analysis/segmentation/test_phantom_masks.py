@@ -69,10 +69,7 @@ def test_each_mask_holds_to_the_geometry_of_a_random_chest(phantom):
     findings = findings_of(chest.volume)
     _, airways = assert_masks_match(chest, findings, least_dice=0.97)
     below_the_neck = chest.volume.grid.z_mm < 140 * phantom.scale
-    # A slice as thick as a lobar bronchus is wide averages its wall away; the main bronchi end 42 mm from the middle.
-    x_mm = (np.arange(airways.shape[2]) - airways.shape[2] / 2) * phantom.pixel_mm
-    resolved = abs(x_mm) < (42 * phantom.scale if phantom.step_mm > 5 else np.inf)
-    assert dice(airways[below_the_neck] & resolved, (chest.truth[below_the_neck] == Truth.AIRWAY) & resolved) > 0.8
+    assert dice(airways[below_the_neck], chest.truth[below_the_neck] == Truth.AIRWAY) > 0.8
 
     diaphragm = on_whole_grid(findings.anatomy, findings.anatomy.diaphragm, chest.truth.shape)
     lean = np.radians(phantom.lean_degrees)
@@ -96,6 +93,18 @@ def test_the_domes_proportions_are_those_of_the_paraboloid(step_mm):
     assert findings.value("diaphragm", "right", "ldhr") == pytest.approx(230.5 / (0.96 * 0.9 * 55), rel=0.07)
     coronal, sagittal = (findings.value("diaphragm", "right", key) for key in ("der_coronal", "der_sagittal"))
     assert sagittal / coronal == pytest.approx(85 / 60, rel=0.05)
+
+
+@pytest.mark.parametrize(("step_mm", "scale"), [(5.0, 0.8), (7.5, 0.8), (7.5, 1.0)])
+def test_thick_slices_reach_every_lobar_bronchus(step_mm, scale):
+    chest = routine(step_mm=step_mm, scale=scale, pixel_mm=0.9)
+    _, airways = assert_masks_match(chest, findings_of(chest.volume), least_dice=0.97)
+    slices, *in_plane = np.nonzero(airways)
+    y, x = (np.array(in_plane) - (airways.shape[1] - 1) / 2) * 0.9
+    found = np.column_stack([abs(x), y, chest.volume.grid.z_mm[slices]]) / scale
+    for side in (x < 0, x > 0):
+        for midway in ((53, 9, 52), (52, 18, 27)):
+            assert np.linalg.norm(found[side] - midway, axis=1).min() < 6
 
 
 CASES = {

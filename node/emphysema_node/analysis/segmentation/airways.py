@@ -8,6 +8,7 @@ import numpy as np
 from emphysema_node.analysis.segmentation.branches import Node
 from emphysema_node.analysis.segmentation.chest import Chest
 from emphysema_node.analysis.segmentation.morphology import FACES
+from emphysema_node.analysis.segmentation.rings import ringed
 from emphysema_node.analysis.segmentation.trachea import LUMEN_HU, trachea_seeds
 from emphysema_node.analysis.segmentation.wavefront import FREE, TAKEN, advance
 from emphysema_node.analysis.volume import AIR_HU, LEFT, RIGHT, Grid, Hu, Indices, Mask, Spacing
@@ -22,6 +23,8 @@ MOST_WIDENING = 2.6
 CALIBRE_MM = 14
 # The first bifurcation whose two limbs are both this long is the carina.
 MAIN_BRONCHUS_MM = 25
+# On thick slices, rings are looked for this far round what the wave has reached.
+RINGS_REACH_MM = 45
 NO_VOXELS: Indices = np.empty((0, 3), np.intp)
 
 
@@ -63,18 +66,22 @@ def grow_airways(chest: Chest, smooth: Hu) -> Airways:
     for section in trachea_seeds(chest):
         seed = section[smooth[tuple(section.T)] < LUMEN_HU]
         if len(seed):
-            trees.append(_named(_grow(smooth, seed, spacing_mm, chest.lung_hu), chest))
+            root = _grow(smooth, seed, spacing_mm, chest.lung_hu)
+            if _is_thick(spacing_mm):
+                root = _grow(_redrawn(chest, smooth, root), seed, spacing_mm, chest.lung_hu)
+            trees.append(_named(root, chest))
             if trees[-1].sides:
                 return trees[-1]
     return max(trees, key=lambda tree: len(tree.lumen), default=Airways(NO_VOXELS, NO_VOXELS, {}))
 
 
-def lumen_mask(airways: Airways, smooth: Hu) -> Mask:
+def lumen_mask(airways: Airways, smooth: Hu, spacing_mm: Spacing) -> Mask:
     """The wave keeps to the dark middle of a lumen; this adds the rim, out to half the wall's height."""
     mask = np.zeros(smooth.shape, bool)
     mask[tuple(airways.lumen.T)] = True
     inner = airways.lumen[((airways.lumen >= 2) & (airways.lumen < np.subtract(smooth.shape, 2))).all(axis=1)]
-    for way in FACES:
+    # A thick slice above or below is mostly something else.
+    for way in FACES[FACES[:, 0] == 0] if _is_thick(spacing_mm) else FACES:
         rim = inner + way
         mask[tuple(rim[smooth[tuple(rim.T)] < (AIR_HU + np.minimum(smooth[tuple((rim + way).T)], 0)) / 2].T)] = True
     return mask
@@ -84,14 +91,27 @@ def _step_mm(spacing_mm: Spacing) -> float:
     return max(STEP_MM, 1.05 * spacing_mm[0])
 
 
+def _is_thick(spacing_mm: Spacing) -> bool:
+    return _step_mm(spacing_mm) > THICK_STEP_MM
+
+
+def _redrawn(chest: Chest, smooth: Hu, root: _Front) -> Hu:
+    """Solid tissue, with air where the wave has been and inside the rings near it, for a second wave to join up."""
+    reached, pixel_mm = _voxels(root.subtree()), chest.volume.grid.pixel_mm
+    margin = (RINGS_REACH_MM / np.array(chest.volume.grid.spacing_mm)).astype(int)
+    near = tuple(map(slice, np.maximum(reached.min(axis=0) - margin, 0), reached.max(axis=0) + margin))
+    hu = np.zeros_like(smooth)
+    hu[near][ringed(smooth[near], pixel_mm, chest.lung_hu)] = AIR_HU
+    hu[tuple(reached.T)] = AIR_HU
+    return hu
+
+
 def _grow(hu: Hu, seed: Indices, spacing_mm: Spacing, lung_hu: float) -> _Front:
     spacing, step_mm = np.array(spacing_mm), _step_mm(spacing_mm)
     section_mm2 = float(spacing.prod()) / step_mm
     memory = max(round(CALIBRE_MM / step_mm), 4)
     # A slanting bronchus enters the next thick slice by a sliver, which says nothing of its width.
-    sliver_mm2 = 2 * step_mm**2 if step_mm > THICK_STEP_MM else 0
-    # And where it runs level, it shares each voxel with its own roof or floor.
-    blur_hu = min(40 * max(step_mm - 5.5, 0), 160)
+    sliver_mm2 = 2 * step_mm**2 if _is_thick(spacing_mm) else 0
     state = np.zeros(hu.shape, np.uint8)
     state[tuple(seed.T)] = TAKEN
     # The floor allows for a seed inside a tracheal tube.
@@ -104,7 +124,7 @@ def _grow(hu: Hu, seed: Indices, spacing_mm: Spacing, lung_hu: float) -> _Front:
         wall_hu = min(lung_hu + 70, -700)
         for strictness in range(max(front.strictness - 1, 0), len(LEVELS_HU)):
             brightest_hu, contrast_hu = map(float, LEVELS_HU[strictness])
-            level = (brightest_hu + (not strictness) * blur_hu, wall_hu + contrast_hu - LEVELS_HU[0][1], contrast_hu)
+            level = (brightest_hu, wall_hu + contrast_hu - LEVELS_HU[0][1], contrast_hu)
             voxels, ends = advance(hu, state, front.voxels, spacing, step_mm, 2.6 * radius_mm + 2, level)
             if len(voxels) * section_mm2 <= MOST_WIDENING * front.calibre_mm2 + 8:
                 break

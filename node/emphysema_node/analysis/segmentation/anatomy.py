@@ -62,7 +62,7 @@ def segment_chest(chest: Chest, corrected: Labels | None) -> Anatomy:
     smooth = smoothed(chest.volume.hu, OUTLINE_BLUR_MM, grid.pixel_mm)
     tree = grow_airways(chest, smooth)
     parted = beside(lambda: coarse_lungs(chest, tree))
-    airways = lumen_mask(tree, smooth)
+    airways = lumen_mask(tree, smooth, grid.spacing_mm)
     airways[tuple(track(smooth, grid, tree.limbs, chest.lung_hu).T)] = True
     coarse, not_lung = parted.result()
 
