@@ -11,12 +11,14 @@ import numpy as np
 import SimpleITK
 
 from emphysema_node.analysis.measures.airway_tree import measure_walls
+from emphysema_node.analysis.segmentation.anatomy import segment
 from emphysema_node.analysis.verdicts import Refused
 from emphysema_node.cohort.change import Yardstick, compare
 from emphysema_node.cohort.models import load_model
+from emphysema_node.phantom.scene import Truth
 from emphysema_node.report.table import scored_row, write_table
 from tests.kit.breaths import COMPENSATED, breathed, scores_for
-from tests.kit.chests import dice, on_whole_grid, sharpened, thickened
+from tests.kit.chests import dice, on_whole_grid, routine, sharpened, thickened
 from tests.kit.fissures import distances_mm
 from tests.kit.readback import command
 from tests.kit.real import CHESTS, findings_of, real_findings, real_path, real_volume, volume_in
@@ -82,6 +84,17 @@ def contours():
         show("Dice", side, dice(ours, theirs), dice(ours & aerated[slices], theirs & aerated[slices]))
 
 
+def thick_airways():
+    for step_mm in (2.5, 5.0, 7.5, 10.0):
+        overlaps = []
+        for scale in (0.8, 0.95, 1.1):
+            chest = routine(step_mm=step_mm, scale=scale, pixel_mm=0.9)
+            anatomy, below = segment(chest.volume), chest.volume.grid.z_mm < 140 * scale
+            airways = on_whole_grid(anatomy, anatomy.airways, chest.truth.shape)
+            overlaps.append(dice(airways[below], chest.truth[below] == Truth.AIRWAY))
+        show("phantom airways, Dice", step_mm, *overlaps)
+
+
 def kernels():
     for name in ("petctdx-a0001-soft", "lidc-0028", "lung1-001"):
         found = [
@@ -138,7 +151,7 @@ def breaths(folders, scratch):
                 kept = [
                     100
                     * change((f, 0.92), model).measures[key].compensated_change
-                    / change((1, 0.92)).measures[key].compensated_change
+                    / change((1, 0.92)).measures[key].change
                     for f in (0.85, 1.15)
                 ]
                 used = [key in change((f, 1), model).compensation for f in (0.85, 1.15)]
@@ -153,6 +166,7 @@ if __name__ == "__main__":
     }
     each_series(series)
     contours()
+    thick_airways()
     kernels()
     tubes()
     with tempfile.TemporaryDirectory() as folder:

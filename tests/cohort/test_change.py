@@ -58,11 +58,7 @@ def test_a_breath_is_removed_and_lost_tissue_is_kept_by_the_sponge_model_and_by_
             assert ('model "m"' in comparison.compensation) == bool(model)
             for key in COMPENSATED:
                 assert abs(comparison.measures[key].compensated_change) < 0.2 * abs(comparison.measures[key].change)
-                assert (
-                    compare(first, both, Yardstick(model)).measures[key].compensated_change
-                    / loss[key].compensated_change
-                    > 0.8
-                )
+                assert compare(first, both, Yardstick(model)).measures[key].compensated_change / loss[key].change > 0.8
 
 
 def test_the_sponge_model_gives_the_worked_example(scan):

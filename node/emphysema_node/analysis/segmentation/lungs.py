@@ -6,7 +6,7 @@ import numpy as np
 from emphysema_node.analysis.cores import in_parallel
 from emphysema_node.analysis.kernel import kernel
 from emphysema_node.analysis.segmentation.airways import Airways
-from emphysema_node.analysis.segmentation.chest import AERATED_HU, Chest
+from emphysema_node.analysis.segmentation.chest import Chest
 from emphysema_node.analysis.segmentation.flood import flood
 from emphysema_node.analysis.segmentation.gas import gas_pockets
 from emphysema_node.analysis.segmentation.morphology import FACES, disc, in_plane
@@ -15,6 +15,10 @@ from emphysema_node.analysis.volume import HIGHEST_LUNG_HU, LOWEST_HU, SIDES, Hu
 
 # Vessels up to twice this wide are closed into the lung; the hilar ones are wider and stay out.
 VESSEL_RADIUS_MM = 3.5
+# A voxel on the border is lung if this share of it is: −350 HU beside lung at −880. A fixed level would take in more
+# pleura as the lung fills and darkens, and its mass would seem to grow with the breath.
+BORDER_SHARE = 0.424
+WALL_HU = 40
 _GAS = 3
 # Added to a side's label where a coarse voxel is lung throughout, whatever its values.
 _INTERIOR = 4
@@ -63,7 +67,10 @@ def outline_lungs(chest: Chest, labels: Labels, not_lung: Mask, smooth: Hu, airw
     zone = in_parallel(zones, range(len(labels)))
     lungs = np.zeros(smooth.shape, np.uint8)
     hu, (fy, fx) = chest.volume.hu, coarse.factor
-    in_parallel(lambda z: _outline(hu[z], smooth[z], zone[coarse.of_slice[z]], fy, fx, lungs[z]), range(len(lungs)))
+    cut_hu = round(WALL_HU + BORDER_SHARE * (chest.lung_hu - WALL_HU))
+    in_parallel(
+        lambda z: _outline(hu[z], smooth[z], zone[coarse.of_slice[z]], fy, fx, cut_hu, lungs[z]), range(len(lungs))
+    )
 
     lumen = np.column_stack(np.unravel_index(np.flatnonzero(airways), airways.shape))
     for way in FACES:
@@ -73,11 +80,11 @@ def outline_lungs(chest: Chest, labels: Labels, not_lung: Mask, smooth: Hu, airw
 
 
 @kernel
-def _outline(hu: Hu, smooth: Hu, zone: Labels, fy: int, fx: int, out: Labels) -> None:
+def _outline(hu: Hu, smooth: Hu, zone: Labels, fy: int, fx: int, cut_hu: int, out: Labels) -> None:
     for y in range(out.shape[0]):
         for column in range(zone.shape[1]):
             code = zone[y // fy, column]
             if code:
                 for x in range(column * fx, (column + 1) * fx):
-                    if (code > _INTERIOR or smooth[y, x] < AERATED_HU) and LOWEST_HU <= hu[y, x] <= HIGHEST_LUNG_HU:
+                    if (code > _INTERIOR or smooth[y, x] < cut_hu) and LOWEST_HU <= hu[y, x] <= HIGHEST_LUNG_HU:
                         out[y, x] = code % _INTERIOR
