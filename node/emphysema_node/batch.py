@@ -28,7 +28,7 @@ from emphysema_node.workers import WorkerFailed, Workers, default_workers, usabl
 # One line for each finished series, from which a run resumes and the table is rebuilt.
 LEDGER_FILE = ".finished.jsonl"
 # Starting worker processes takes about as long as reading this many headers.
-MANY_FILES = 3000
+MANY_FILES = 1500
 CHUNK_FILES = 200
 # A series with fewer bytes than this is a localizer or a report, not worth a worker process.
 SMALL_SERIES_BYTES = 3 * 2**20

@@ -8,13 +8,14 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from ctypes import c_int
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import psutil
 
-from emphysema_node.analysis.cores import cgroup_limit, usable_cores
+from emphysema_node.analysis.cores import cgroup_limit, share_cores, usable_cores
 from emphysema_node.faults import fault_of
 from emphysema_node.tuning import tune_process
 
@@ -48,7 +49,8 @@ class Workers:
 
     def __init__(self, count: int, *, timeout_seconds: float, most_bytes: float, warm: bool) -> None:
         self._timeout_seconds, self._most_bytes = timeout_seconds, most_bytes
-        self._all = [_Worker(warm) for _ in range(count)]
+        self._busy, self._counting = multiprocessing.RawValue(c_int, 0), threading.Lock()
+        self._all = [_Worker(warm, self._busy) for _ in range(count)]
         # Last in, first out: a quiet node keeps using the same process.
         self._idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
         for worker in self._all:
@@ -66,10 +68,16 @@ class Workers:
         Raises `WorkerFailed`, or `OSError` if the fault is the machine's, such as a full disk.
         """
         worker = self._idle.get()
+        self._count_busy()
         try:
             return cast(Result, worker.run(work, arguments, started, self._timeout_seconds, self._most_bytes))
         finally:
             self._idle.put(worker)
+            self._count_busy()
+
+    def _count_busy(self) -> None:
+        with self._counting:
+            self._busy.value = len(self._all) - self._idle.qsize()
 
     def stop(self) -> None:
         for worker in self._all:
@@ -77,16 +85,16 @@ class Workers:
 
 
 class _Worker:
-    def __init__(self, warm: bool) -> None:
+    def __init__(self, warm: bool, busy: c_int) -> None:
         self.ready = threading.Event()
-        self._warm, self._stopped = warm, False
+        self._warm, self._busy, self._stopped = warm, busy, False
         self._start()
 
     def _start(self) -> None:
         context = multiprocessing.get_context("spawn")
         self.ready.clear()
         self._pipe, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs, self._warm), daemon=True)
+        self._process = context.Process(target=_serve, args=(theirs, self._warm, self._busy), daemon=True)
         self._process.start()
         theirs.close()
         self._greeting = threading.Thread(target=self._await_greeting, daemon=True)
@@ -152,8 +160,9 @@ class _Worker:
         raise WorkerFailed(f"took more than {timeout_seconds:g} s")
 
 
-def _serve(pipe: "Connection[Any, Any]", warm: bool) -> None:
+def _serve(pipe: "Connection[Any, Any]", warm: bool, busy: c_int) -> None:
     tune_process()
+    share_cores(busy)
     # The parent ends it like a daemon, but it may fork to decode.
     multiprocessing.current_process().daemon = False
     # Signals to the whole group are the parent's to act on.

@@ -116,22 +116,26 @@ class Bench:
     def twenty(self):
         source = self.series("lidc-0028")
         folders = [renamed(source, self.scratch / "twenty" / str(number), number) for number in range(20)]
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            some = folders[: 2 * os.cpu_count()]
-            theirs = stopwatch(lambda: list(pool.map(lambda f: baseline(f, self.scratch / "out" / f.name), some)))
-        theirs = Run(theirs.seconds * len(folders) / len(some))
-        yield "twenty of lidc-0028, analyze", ratio(theirs, self.analyze(*folders))
-        with self.site() as (node, _):
+        some = folders[: 2 * os.cpu_count()]
 
-            def burst():
-                for folder in folders:
-                    node.send(list(folder.iterdir()), calling="ORTHANC")
-                eventually(
-                    lambda: time.sleep(0.3) or {state for state, _ in node.states().values()} == {"delivered"}, 900
-                )
+        def baselines():
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                run = stopwatch(lambda: list(pool.map(lambda f: baseline(f, self.scratch / "out" / f.name), some)))
+            return Run(run.seconds * len(folders) / len(some))
 
-            node.start()
-            yield "twenty of lidc-0028, to the node", ratio(theirs, stopwatch(burst))
+        def burst(node):
+            for folder in folders:
+                node.send(list(folder.iterdir()), calling="ORTHANC")
+            eventually(lambda: time.sleep(0.3) or {state for state, _ in node.states().values()} == {"delivered"}, 900)
+
+        def to_the_node():
+            with self.site() as (node, _):
+                node.start()
+                return stopwatch(lambda: burst(node))
+
+        theirs, analyze, node = in_turns(self.rounds, baselines, lambda: self.analyze(*folders), to_the_node)
+        yield "twenty of lidc-0028, analyze", ratio(theirs, analyze)
+        yield "twenty of lidc-0028, to the node", ratio(theirs, node)
 
     def decoding(self):
         script = "from tests.benchmarks.stages import decode; decode()"

@@ -66,12 +66,18 @@ def chaos(node, archive, folder, kills, seed=1):
         archive.start()
     enough.set()
     sender.join()
-    eventually(
-        lambda: {state for state, _ in node.states().values()} <= {"delivered", "failed"},
-        600,
-        lambda: str(node.states()),
-    )
-    return tally(archive, studies) | {"kills": kills, "repeated objects": len(archive.received) - len(archive.uids())}
+    ended = {"delivered", "undelivered", "failed"}
+    eventually(lambda: {state for state, _ in node.states().values()} <= ended, 900, lambda: str(node.states()))
+    # Three kills that happen to hit one job look like a series that exhausts its worker.
+    set_aside = [series for series, (state, _) in node.states().items() if state != "delivered"]
+    for series in set_aside:
+        node.command("retry", series)
+        node.reaches(series, "delivered")
+    return tally(archive, studies) | {
+        "kills": kills,
+        "set aside, then retried": len(set_aside),
+        "repeated objects": len(archive.received) - len(archive.uids()),
+    }
 
 
 def soak(node, archive, count, senders=8):

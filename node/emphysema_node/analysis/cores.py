@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from ctypes import c_int
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -14,6 +15,8 @@ Result = TypeVar("Result")
 CGROUP = Path("/sys/fs/cgroup")
 # Whole-volume passes are bound by memory bandwidth; more threads than this only contend.
 MOST_THREADS = 8
+
+_busy_workers = c_int(1)
 
 
 def cgroup_limit(*names: str) -> list[int]:
@@ -30,9 +33,22 @@ def usable_cores() -> int:
     return min(cores, math.ceil(quota[0] / quota[1])) if len(quota) == 2 else cores
 
 
+def share_cores(busy_workers: c_int) -> None:
+    """For a worker process: its pool keeps this count, in shared memory."""
+    global _busy_workers
+    _busy_workers = busy_workers
+
+
+def own_cores() -> int:
+    """Our share of the cores at this moment. Where each core has a series of its own, threads only add cost."""
+    return min(math.ceil(usable_cores() / max(_busy_workers.value, 1)), MOST_THREADS)
+
+
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Map over threads. It pays where `work` releases the GIL, as numpy, OpenCV and our kernels do."""
-    with ThreadPoolExecutor(min(usable_cores(), MOST_THREADS)) as pool:
+    if (threads := own_cores()) == 1:
+        return list(map(work, items))
+    with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, items))
 
 
@@ -40,5 +56,5 @@ def beside(work: Callable[[], Result]) -> Future[Result]:
     """Start work on a thread of its own, for a stage that cannot fill the cores alone."""
     pool = ThreadPoolExecutor(1)
     future = pool.submit(work)
-    pool.shutdown(wait=False)
+    pool.shutdown(wait=own_cores() == 1)
     return future

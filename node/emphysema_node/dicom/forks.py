@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from emphysema_node.analysis.cores import MOST_THREADS, usable_cores
+from emphysema_node.analysis.cores import own_cores
 from emphysema_node.analysis.volume import Hu
 
 
@@ -24,7 +24,7 @@ def shared_volume(shape: tuple[int, int, int]) -> Hu:
 
 def in_forks(work: Callable[[int], str | None], count: int, *, crashed: str) -> list[str | None]:
     """`work` for each index below `count`. If a process dies, all of its indices give `crashed`."""
-    context, shares = multiprocessing.get_context("fork"), min(usable_cores(), MOST_THREADS)
+    context, shares = multiprocessing.get_context("fork"), own_cores()
 
     def run(share: int, pipe: "Connection[Any, Any]") -> None:
         pipe.send([work(index) for index in range(share, count, shares)])
