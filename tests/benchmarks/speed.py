@@ -100,7 +100,7 @@ class Bench:
                 )
 
         def taking_in(ours):
-            with self.site(settle_seconds=60) as (node, orthanc):
+            with self.site(settle_seconds=240) as (node, orthanc):
                 port = node.start().port if ours else orthanc.port
                 eventually(lambda: not ours or all(w.cpu_percent(0.3) == 0 for w in node.workers()))
                 return stopwatch(lambda: storescu(port, paths, calling="ORTHANC").check_returncode())

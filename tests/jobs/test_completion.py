@@ -44,6 +44,17 @@ def test_however_a_series_arrives_it_is_scored_whole_once_and_without_the_quiet_
     assert len({volume_in(report) for report in archive.reports()}) == 1
 
 
+def test_analysis_starts_early_but_nothing_leaves_before_the_series_has_settled(new_node, archive, new_scan):
+    node, scan = new_node(archive.peer, node={"settle_seconds": 6}).start(), new_scan()
+    arrivals = []
+    archive.answer = lambda event: arrivals.append(time.time()) or 0
+    node.send(scan.paths)
+    node.reaches(scan.uid, "delivered")
+    ((last_image_at,),) = node.query("SELECT last_image_at FROM series")
+    assert min(arrivals) >= last_image_at + 6
+    assert len(node.events("analysing")) == 1
+
+
 def test_a_long_pause_inside_an_association_never_scores_half_a_chest(new_node, archive, new_scan, database):
     node, scan = new_node(archive.peer, node={"quiet_seconds": 1, **database}).start(), new_scan()
     sender = AE("PACS")

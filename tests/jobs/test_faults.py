@@ -8,7 +8,7 @@ import threading
 
 import psutil
 import pytest
-from pydicom.uid import SegmentationStorage
+from pydicom.uid import ImplicitVRLittleEndian, SegmentationStorage
 
 from tests.kit.chests import routine
 from tests.kit.servers import ENVIRONMENT, HOST, RESULTS, dcmtk, eventually, storescu
@@ -21,7 +21,7 @@ def analysing(node, scan, times=1):
 
 def test_a_kill_at_each_stage_loses_and_doubles_nothing(new_node, archive, new_scan, database):
     node, scan = (
-        new_node(archive.peer, node={"quiet_seconds": 3600, "settle_seconds": 2, **database}).start(),
+        new_node(archive.peer, node={"quiet_seconds": 3600, "settle_seconds": 8, **database}).start(),
         new_scan(),
     )
 
@@ -188,6 +188,17 @@ def test_an_archive_that_refuses_segs_gets_the_rest_and_the_segs_show_as_failed(
     assert node.command("retry", scan.uid).exit_code == 0
     node.reaches(scan.uid, "delivered")
     assert len(archive.received) == len(archive.uids()) == RESULTS
+
+
+def test_an_archive_that_takes_only_the_default_syntax_gets_the_same_objects(new_node, archive, new_archive, new_scan):
+    old = new_archive("OLD", syntaxes=[ImplicitVRLittleEndian]).start()
+    console = {"ae_title": "CT01", "host": HOST, "send_results_to": ["OLD", "PACS"]}
+    node, scan = new_node(archive.peer, old.peer, console).start(), new_scan()
+    node.send(scan.paths, calling="CT01")
+    node.reaches(scan.uid, "delivered")
+    assert old.uids() == archive.uids()
+    assert [dataset.original_encoding for dataset in old.received] == [(True, True)] * RESULTS
+    assert old.reports()[0].ContentSequence == archive.reports()[0].ContentSequence
 
 
 def test_a_filling_disk_is_answered_with_a700_and_the_node_recovers_unaided(new_node, archive, new_scan, tmp_path):

@@ -155,8 +155,9 @@ class Node:
 class Archive:
     """A store SCP that keeps what it gets. `answer` may return a status, or act on the association."""
 
-    def __init__(self, title="PACS", refuses=()):
+    def __init__(self, title="PACS", refuses=(), syntaxes=None):
         self.title, self.port, self.refuses, self.server = title, free_port(), refuses, None
+        self.syntaxes = syntaxes
         self.received, self.answer, self._lock = [], lambda event: 0, threading.Lock()
 
     @property
@@ -166,7 +167,9 @@ class Archive:
     def start(self):
         ae = AE(self.title)
         ae.maximum_pdu_size, ae.maximum_associations = 0, 64
-        ae.supported_contexts = [c for c in AllStoragePresentationContexts if c.abstract_syntax not in self.refuses]
+        for context in AllStoragePresentationContexts:
+            if context.abstract_syntax not in self.refuses:
+                ae.add_supported_context(context.abstract_syntax, self.syntaxes)
         ae.add_supported_context(Verification)
         self.server = ae.start_server((HOST, self.port), block=False, evt_handlers=[(evt.EVT_C_STORE, self._store)])
         return self

@@ -121,9 +121,13 @@ def _record(site: Site, job: str, draft: _Draft, quiet_at: float) -> bool:
         if (latest.fingerprint if latest else None) != draft.against:
             series.become(State.WAITING, now, due_at=now)
             return False
+        settled_at = series.last_image_at + site.settings.node.settle_seconds
         if outcome.kind == Kind.HAS_GAPS or (outcome.doubtful and now < quiet_at):
             series.become(State.WAITING, now, f"{outcome.reason} Waiting for more images.".strip(), due_at=quiet_at)
             series.draft = None if outcome.kind == Kind.HAS_GAPS else asdict(draft)
+        elif now < settled_at:
+            series.become(State.WAITING, now, due_at=settled_at)
+            series.draft = asdict(draft)
         else:
             _conclude(site, session, series, draft, latest)
     log.info("examined", series=series.uid, outcome=outcome.kind, state=series.state, reason=series.reason)

@@ -18,6 +18,9 @@ from emphysema_node.jobs.tables import AuditEntry, Fetch, Series, State, Transfe
 from emphysema_node.logs import log
 from emphysema_node.network.listener import Instance
 
+# Analysis starts after this share of `settle_seconds`. Its outcome is held for the rest, and new images void it.
+START_SHARE = 0.25
+
 
 @dataclass
 class _Tally:
@@ -125,7 +128,7 @@ def end_transfer(site: Site, session: Session, series_uid: str, transfer_id: int
     session.execute(sa.update(Transfer).where(mine, Transfer.id == transfer_id).values(open=False))
     others = sa.exists().where(mine, Transfer.open, Transfer.last_image_at > now - node.quiet_seconds)
     if series and series.state == State.RECEIVING and not session.scalar(sa.select(others)):
-        series.become(State.WAITING, now, due_at=now + node.settle_seconds)
+        series.become(State.WAITING, now, due_at=now + START_SHARE * node.settle_seconds)
         series.last_image_at = now
 
 

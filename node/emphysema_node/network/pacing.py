@@ -12,6 +12,8 @@ from pynetdicom.dimse import DIMSEServiceProvider
 from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.dul import DULServiceProvider
 from pynetdicom.pdu_primitives import P_DATA
+from pynetdicom.service_class import StorageServiceClass
+from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
 # Whatever else a loop looks after, such as a release, waits at most this long.
 LOOK_SECONDS = 0.004
@@ -36,6 +38,23 @@ class _Transport(DULServiceProvider):
     def send_pdu(self, primitive: Any) -> None:
         super().send_pdu(primitive)
         self.to_send.set()
+
+
+class _Inbox(queue.Queue[Any]):
+    """An image is stored by the thread that read it, which spares it two hand-overs. Anything irregular is queued."""
+
+    def __init__(self, association: Association) -> None:
+        super().__init__()
+        self._association = association
+
+    def put(self, item: Any, block: bool = True, timeout: float | None = None) -> None:
+        association, (context_id, message) = self._association, item
+        context = association._accepted_cx.get(context_id)
+        is_store = isinstance(message, C_STORE) and message.is_valid_request and association.is_established
+        if is_store and context and context.abstract_syntax == message.AffectedSOPClassUID != Verification:
+            StorageServiceClass(association).SCP(message, context)
+        else:
+            super().put(item, block, timeout)
 
 
 class _Messages(DIMSEServiceProvider):
@@ -70,3 +89,5 @@ def quicken(association: Association) -> None:
     """pynetdicom makes these objects itself, so their classes are changed in place."""
     association.dul.to_send = threading.Event()  # type: ignore[attr-defined]
     association.dul.__class__, association.dimse.__class__ = _Transport, _Messages
+    if association.is_acceptor:
+        association.dimse.msg_queue = _Inbox(association)

@@ -23,5 +23,5 @@ def _covers(host: str, address: str) -> bool:
     # A name is looked up each time, since containers change their address.
     try:
         return any(ipaddress.ip_address(found[4][0]) == caller for found in socket.getaddrinfo(host, None))
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         return False

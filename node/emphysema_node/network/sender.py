@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
-from pydicom.filereader import read_file_meta_info
-from pydicom.uid import UID, ExplicitVRLittleEndian, ImplicitVRLittleEndian
-from pynetdicom import build_context, evt
+from pydicom.dataset import FileMetaDataset
+from pydicom.filereader import dcmread, read_file_meta_info
+from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
+from pynetdicom import _config, build_context, evt
 from pynetdicom.association import Association
 from pynetdicom.presentation import PresentationContext
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
@@ -17,6 +18,9 @@ from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
 from emphysema_node.config import Peer, Settings
 from emphysema_node.network.tls import client_context
 from emphysema_node.network.transport import PDU_BYTES, application_entity, bound
+
+# A file that is sent by its path goes as it lies on disk, unparsed.
+_config.STORE_SEND_CHUNKED_DATASET = True
 
 # From the start of sending an object, which may be 100 MB, to its answer.
 ANSWER_SECONDS = 180
@@ -91,17 +95,19 @@ def store(settings: Settings, peer: Peer, paths: Sequence[Path]) -> Iterator[Rec
         with associated(settings, peer, (build_context(*kind) for kind in kinds)) as association:
             while waiting:
                 path = waiting.pop()
-                receipt = _store_one(association, path, metas[path].MediaStorageSOPClassUID)
+                receipt = _store_one(association, path, metas[path])
                 yield receipt
                 if receipt.fate is Fate.BROKEN_OFF:
                     break
 
 
-def _store_one(association: Association, path: Path, sop_class: UID) -> Receipt:
-    if all(context.abstract_syntax != sop_class for context in association.accepted_contexts):
+def _store_one(association: Association, path: Path, meta: FileMetaDataset) -> Receipt:
+    sop_class = meta.MediaStorageSOPClassUID
+    syntaxes = [each.transfer_syntax[0] for each in association.accepted_contexts if each.abstract_syntax == sop_class]
+    if not syntaxes:
         return Receipt(path, Fate.REFUSED, f"it does not accept {sop_class.name}")
     try:
-        status = association.send_c_store(path).get("Status")
+        status = association.send_c_store(path if meta.TransferSyntaxUID in syntaxes else dcmread(path)).get("Status")
     except RuntimeError:
         status = None
     if status is None:

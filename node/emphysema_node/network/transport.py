@@ -106,7 +106,7 @@ class GuardedServer(ThreadedAssociationServer):
             if spoke:
                 super().finish_request(request, client_address)
                 return
-        except (OSError, ValueError):
+        except OSError, ValueError:
             pass
         self.admit(request)
         request.close()
