@@ -231,7 +231,7 @@ class Settings(Section):
         return {peer.ae_title: peer for peer in self.peers if peer.port}
 
     @cached_property
-    def knowledge(self) -> "Knowledge":
+    def knowledge(self) -> Knowledge:
         """The site's limits and models. Raises `BadSettings`."""
         from emphysema_node.cohort.change import Yardstick
         from emphysema_node.cohort.knowledge import Knowledge

@@ -102,7 +102,7 @@ def _archive(folder: Path) -> Iterator[int]:
 
 
 @contextmanager
-def _node(settings: Path, log: Path) -> Iterator["subprocess.Popen[bytes]"]:
+def _node(settings: Path, log: Path) -> Iterator[subprocess.Popen[bytes]]:
     command = [sys.executable, "-m", "emphysema_node", "serve", "--config", str(settings)]
     with log.open("wb") as output, subprocess.Popen(command, stderr=output) as node:
         try:
@@ -127,7 +127,7 @@ def _answers(archive: Settings, node: Peer) -> bool:
     return True
 
 
-def _wait(node: "subprocess.Popen[bytes]", done: Callable[[], bool]) -> None:
+def _wait(node: subprocess.Popen[bytes], done: Callable[[], bool]) -> None:
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not done():
         if node.poll() is not None or time.monotonic() > deadline:

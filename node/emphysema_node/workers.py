@@ -11,15 +11,13 @@ from contextlib import suppress
 from ctypes import c_int
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import psutil
 
 from emphysema_node.analysis.cores import cgroup_limit, share_cores, usable_cores
 from emphysema_node.faults import fault_of
 from emphysema_node.tuning import tune_process
-
-Result = TypeVar("Result")
 
 # What one worker needs for a thin-slice chest, with room to spare.
 WORKER_BYTES = 1500 * 2**20
@@ -60,7 +58,7 @@ class Workers:
     def ready(self) -> bool:
         return any(worker.ready.is_set() for worker in self._all)
 
-    def run(
+    def run[Result](
         self, work: Callable[..., Result], *arguments: object, started: Callable[[int], None] | None = None
     ) -> Result:
         """Call a module's function in a worker, and `started` with its process ID.
@@ -138,7 +136,7 @@ class _Worker:
             self._pipe.send((work, arguments))
             self._watch(psutil.Process(self._process.pid), timeout_seconds, most_bytes)
             result, error = self._pipe.recv()
-        except (EOFError, OSError, psutil.Error):
+        except EOFError, OSError, psutil.Error:
             self._process.join(1)
             code = self._process.exitcode or 0
             self._replace()
@@ -160,7 +158,7 @@ class _Worker:
         raise WorkerFailed(f"took more than {timeout_seconds:g} s")
 
 
-def _serve(pipe: "Connection[Any, Any]", warm: bool, busy: c_int) -> None:
+def _serve(pipe: Connection[Any, Any], warm: bool, busy: c_int) -> None:
     tune_process()
     share_cores(busy)
     # The parent ends it like a daemon, but it may fork to decode.

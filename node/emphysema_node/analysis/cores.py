@@ -7,10 +7,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from ctypes import c_int
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 CGROUP = Path("/sys/fs/cgroup")
 # Whole-volume passes are bound by memory bandwidth; more threads than this only contend.
@@ -28,7 +24,7 @@ def cgroup_limit(*names: str) -> list[int]:
 @cache
 def usable_cores() -> int:
     """The cores of this machine, or the container's share of them."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     quota = cgroup_limit("cpu.max") or cgroup_limit("cpu/cpu.cfs_quota_us") + cgroup_limit("cpu/cpu.cfs_period_us")
     return min(cores, math.ceil(quota[0] / quota[1])) if len(quota) == 2 else cores
 
@@ -44,7 +40,7 @@ def own_cores() -> int:
     return min(math.ceil(usable_cores() / max(_busy_workers.value, 1)), MOST_THREADS)
 
 
-def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def in_parallel[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Map over threads. It pays where `work` releases the GIL, as numpy, OpenCV and our kernels do."""
     if (threads := own_cores()) == 1:
         return list(map(work, items))
@@ -52,7 +48,7 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[R
         return list(pool.map(work, items))
 
 
-def beside(work: Callable[[], Result]) -> Future[Result]:
+def beside[Result](work: Callable[[], Result]) -> Future[Result]:
     """Start work on a thread of its own, for a stage that cannot fill the cores alone."""
     pool = ThreadPoolExecutor(1)
     future = pool.submit(work)

@@ -3,13 +3,10 @@
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import caching
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 
 class _ReadOnly(caching.InTreeCacheLocator):  # type: ignore[misc]
@@ -38,7 +35,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
             super().save_overload(*arguments)
 
 
-def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def kernel[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Compile on first use, keep the machine code on disk, and release the GIL while it runs."""
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     compiled._cache = _Cache(function)

@@ -86,7 +86,7 @@ class Volume:
     thickness_mm: float
     gaps: tuple[Gap, ...] = ()
 
-    def crop(self, box: Box) -> "Volume":
+    def crop(self, box: Box) -> Volume:
         """A copy, so that the whole can be freed."""
         return replace(self, hu=self.hu[box].copy(), grid=replace(self.grid, z_mm=self.grid.z_mm[box[0]]))
 

@@ -107,13 +107,13 @@ def fit(
     say(f"Wrote {out} and {report}")
 
 
-def _read_scores(path: Path) -> "Scores":
+def _read_scores(path: Path) -> Scores:
     from emphysema_node.report.scores import FORMAT
 
     path = path / "scores.json" if path.is_dir() else path
     try:
         scores = json.loads(path.read_bytes()) if path.stat().st_size <= MOST_SCORES_BYTES else None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         scores = None
     if not isinstance(scores, dict) or "regions" not in scores:
         fail(f"{path} is not a scores.json.", Exit.USAGE)
@@ -122,7 +122,7 @@ def _read_scores(path: Path) -> "Scores":
     return scores
 
 
-def _print_tables(tables: list["Grid"]) -> None:
+def _print_tables(tables: list[Grid]) -> None:
     for table in tables:
         print(f"\n{printable(table.title)}")
         print_table(table.header, table.rows)

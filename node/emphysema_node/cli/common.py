@@ -41,7 +41,7 @@ def fail(message: str, status: Exit) -> NoReturn:
 
 
 @contextmanager
-def settings_from(path: Path | None) -> Iterator["Settings"]:
+def settings_from(path: Path | None) -> Iterator[Settings]:
     """A fault in the settings ends the command, whether it shows on loading them or on using them."""
     from emphysema_node.config import BadSettings, load_settings
 

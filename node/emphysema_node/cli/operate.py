@@ -160,7 +160,7 @@ def _order(operation: str, series: str, config: Path | None) -> None:
 
 
 @contextmanager
-def _site(config: Path | None) -> Iterator["Site"]:
+def _site(config: Path | None) -> Iterator[Site]:
     from emphysema_node.jobs.database import SQLITE_FILE
     from emphysema_node.jobs.operations import CannotDo
     from emphysema_node.jobs.site import open_site

@@ -122,7 +122,7 @@ def _exit_by(statuses: list[str]) -> None:
 
 
 class _Watcher:
-    def __init__(self, bar: "Progress") -> None:
+    def __init__(self, bar: Progress) -> None:
         self._bar, self._task = bar, bar.add_task("Listing files", total=None)
 
     def stage(self, name: str, total: int) -> None:
@@ -131,7 +131,7 @@ class _Watcher:
     def advance(self, count: int) -> None:
         self._bar.advance(self._task, count)
 
-    def finished(self, row: "Row") -> None:
+    def finished(self, row: Row) -> None:
         detail = row.get("reason") or (
             f"emphysema index {row['emphysema_index_percent']:.1f}% below {row['threshold_hu']} HU, "
             f"{row['volume_ml']:.0f} mL" + (f" (warnings: {row['warnings']})" if row["warnings"] else "")

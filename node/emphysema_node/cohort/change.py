@@ -23,7 +23,7 @@ SPONGE = "the sponge model"
 class Yardstick:
     """What a site knows of its repeat scans. `limits` are half-widths by measure, and win over the model's."""
 
-    model: "InspirationModel | None" = None
+    model: InspirationModel | None = None
     limits: Mapping[str, float] = field(default_factory=dict)
     limits_source: str = ""
 

@@ -18,7 +18,7 @@ class Knowledge:
     yardstick: Yardstick = field(default_factory=Yardstick)
     estimators: tuple[Estimator, ...] = ()
 
-    def about(self, patient: Patient, before: tuple[str, str]) -> "Knowledge":
+    def about(self, patient: Patient, before: tuple[str, str]) -> Knowledge:
         """With only those of the priors that are this patient's, and earlier."""
         return replace(self, priors=tuple(priors_among(self.priors, patient, before)))
 

@@ -38,7 +38,7 @@ def sequence(keyword: str, *elements: bytes) -> bytes:
     return element(keyword, items([b"".join(elements)]))
 
 
-def coded(keyword: str, code: "Code") -> bytes:
+def coded(keyword: str, code: Code) -> bytes:
     return sequence(
         keyword,
         element("CodeValue", code.value),

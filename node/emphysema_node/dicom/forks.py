@@ -26,7 +26,7 @@ def in_forks(work: Callable[[int], str | None], count: int, *, crashed: str) -> 
     """`work` for each index below `count`. If a process dies, all of its indices give `crashed`."""
     context, shares = multiprocessing.get_context("fork"), own_cores()
 
-    def run(share: int, pipe: "Connection[Any, Any]") -> None:
+    def run(share: int, pipe: Connection[Any, Any]) -> None:
         pipe.send([work(index) for index in range(share, count, shares)])
 
     running = []

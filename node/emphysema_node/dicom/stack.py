@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,6 @@ from emphysema_node.analysis.volume import Floats, Gap, Grid, Indices
 from emphysema_node.dicom import limits
 from emphysema_node.dicom.acquisitions import Acquisition
 from emphysema_node.dicom.header import Frame
-
-Plane = TypeVar("Plane", bound=NDArray[Any])
 
 # A SliceThickness outside this range is not believed.
 THICKNESS_RANGE_MM = (0.3, 10.0)
@@ -49,14 +47,14 @@ class Stack:
         height, width = (storage.columns, storage.rows) if self.transposed else (storage.rows, storage.columns)
         return len(self.frames), height + int(self.offsets[:, 0].max()), width + int(self.offsets[:, 1].max())
 
-    def as_frame(self, index: int, plane: Plane) -> Plane:
+    def as_frame[Plane: NDArray[Any]](self, index: int, plane: Plane) -> Plane:
         """A view of the volume's slice `index`, laid out like its source frame."""
         (top, left), (most_y, most_x) = self.offsets[index], self.offsets.max(axis=0)
         window = plane[top : plane.shape[0] - most_y + top, left : plane.shape[1] - most_x + left]
         view = window[:: self.directions[0], :: self.directions[1]]
         return view.T if self.transposed else view  # type: ignore[return-value]
 
-    def as_slice(self, frame: Plane) -> Plane:
+    def as_slice[Plane: NDArray[Any]](self, frame: Plane) -> Plane:
         """The reverse of `as_frame`, for a stack without offsets."""
         return (frame.T if self.transposed else frame)[:: self.directions[0], :: self.directions[1]]  # type: ignore[return-value]
 

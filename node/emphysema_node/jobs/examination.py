@@ -97,12 +97,12 @@ class _Checkpoints:
     request: Request
     description: str
 
-    def laid_out(self, stack: "Stack") -> None:
+    def laid_out(self, stack: Stack) -> None:
         check_selected(self.request.selection, self.description, stack.frames[0].kernel, stack.thickness_mm)
         if not self.request.final and not stack.looks_complete:
             raise _Decided(Outcome(Kind.HAS_GAPS, "Positions or instance numbers have gaps.", doubtful=True))
 
-    def read(self, fingerprint: "Fingerprint") -> None:
+    def read(self, fingerprint: Fingerprint) -> None:
         latest = self.request.latest
         if latest and not latest.has_files and fingerprint.of(latest.its_predecessor) == latest.predecessor.fingerprint:
             raise _Decided(Outcome(Kind.RESTORED))

@@ -95,9 +95,9 @@ class Series(Job, Base):
     # An earlier scan of the patient has been scored since this one's analysis began.
     stale: Mapped[bool] = mapped_column(default=False, index=True)
 
-    fetches: Mapped[list["Fetch"]] = relationship(back_populates="series", cascade="all, delete-orphan")
-    transfers: Mapped[list["Transfer"]] = relationship(cascade="all, delete-orphan")
-    revisions: Mapped[list["Revision"]] = relationship(
+    fetches: Mapped[list[Fetch]] = relationship(back_populates="series", cascade="all, delete-orphan")
+    transfers: Mapped[list[Transfer]] = relationship(cascade="all, delete-orphan")
+    revisions: Mapped[list[Revision]] = relationship(
         back_populates="series", cascade="all, delete-orphan", order_by="Revision.id"
     )
 
@@ -106,7 +106,7 @@ class Series(Job, Base):
         return self.study_date, self.study_time
 
     @property
-    def results(self) -> list["Revision"]:
+    def results(self) -> list[Revision]:
         return [revision for revision in self.revisions if revision.number]
 
     @property
@@ -185,7 +185,7 @@ class Revision(Job, Base):
     reason: Mapped[str] = mapped_column(default="")
 
     series: Mapped[Series] = relationship(back_populates="revisions")
-    deliveries: Mapped[list["Delivery"]] = relationship(
+    deliveries: Mapped[list[Delivery]] = relationship(
         back_populates="revision", cascade="all, delete-orphan", order_by="Delivery.id"
     )
 

@@ -41,7 +41,7 @@ class Evidence:
         np.savez(path, **vars(self))
 
     @classmethod
-    def load(cls, path: Path) -> "Evidence":
+    def load(cls, path: Path) -> Evidence:
         with np.load(path) as arrays:
             return cls(**arrays)
 

@@ -20,7 +20,7 @@ WINDOW_HU = (-1100, 200)
 
 
 def cut(
-    anatomy: "Anatomy", axis: int, index: int, emphysema: Mask | None, lobes: Labels, size: int = CUT_PIXELS
+    anatomy: Anatomy, axis: int, index: int, emphysema: Mask | None, lobes: Labels, size: int = CUT_PIXELS
 ) -> Labels:
     """One plane, upright and with square pixels, in layers: grey, lungs, airways, diaphragm, emphysema and lobes."""
     volume = anatomy.chest.volume
@@ -68,7 +68,7 @@ def as_png(picture: Picture) -> bytes:
     return cv2.imencode(".png", picture[..., ::-1])[1].tobytes()
 
 
-def three_planes(anatomy: "Anatomy", lobes: Labels, title: str) -> Picture:
+def three_planes(anatomy: Anatomy, lobes: Labels, title: str) -> Picture:
     """One row of tiles: two axial, two coronal and two sagittal, with the patient's right on the left."""
     z, y, x = bounding_box(anatomy.lungs.view(bool))
     places = [(0, z, 0.25), (0, z, 0.65), (1, y, 0.5), (1, y, 0.72), (2, x, 0.22), (2, x, 0.8)]

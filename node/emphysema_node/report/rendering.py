@@ -22,7 +22,7 @@ OPAQUE_MM = 14
 FAR = np.float32(1e4)
 
 
-def render(evidence: "Evidence") -> Picture:
+def render(evidence: Evidence) -> Picture:
     """Seen from the front and a little above, with the patient's right on the left."""
     view = _View(np.concatenate([evidence.right_lung, evidence.left_lung, evidence.airways[::20]]))
     picture = np.zeros((SIZE, SIZE, 3), np.float32)
@@ -47,7 +47,7 @@ def render(evidence: "Evidence") -> Picture:
 
 
 class _View:
-    def __init__(self, framed: "Points") -> None:
+    def __init__(self, framed: Points) -> None:
         turn, tip = np.radians([TURN_DEGREES, TIP_DEGREES])
         # From z, y and x to across, down and away.
         across = np.array([0, np.sin(turn), np.cos(turn)])
@@ -58,7 +58,7 @@ class _View:
         self._centre = (seen.min(axis=0) + seen.max(axis=0)) / 2
         self._pixel_mm = float(np.ptp(seen[:, :2], axis=0).max() + 20) / SIZE
 
-    def _project(self, points: "Points") -> tuple[Plane, Plane]:
+    def _project(self, points: Points) -> tuple[Plane, Plane]:
         """Each point's place in the picture, and its distance."""
         seen = points[:, :3] @ self._axes - self._centre
         return np.clip(seen[:, :2] / self._pixel_mm + SIZE / 2, 0, SIZE - 1), seen[:, 2]
@@ -66,12 +66,12 @@ class _View:
     def _blurred(self, plane: Plane, sigma_mm: float) -> Plane:
         return np.asarray(cv2.GaussianBlur(plane, (0, 0), sigma_mm / self._pixel_mm), np.float32)
 
-    def thickness_mm(self, points: "Points", blur_mm: float) -> Plane:
+    def thickness_mm(self, points: Points, blur_mm: float) -> Plane:
         x, y = self._project(points)[0].round().astype(np.intp).T
         ml = np.bincount(y * SIZE + x, points[:, 3], SIZE * SIZE).reshape(SIZE, SIZE).astype(np.float32)
         return self._blurred(ml, blur_mm) * np.float32(1000 / self._pixel_mm**2)
 
-    def surface(self, points: "Points", spacing_mm: float, blur_mm: float) -> tuple[Plane, Plane]:
+    def surface(self, points: Points, spacing_mm: float, blur_mm: float) -> tuple[Plane, Plane]:
         """How much of each pixel a solid covers, and how brightly it is lit there."""
         places, away = self._project(points)
         x, y = places.round().astype(np.intp).T

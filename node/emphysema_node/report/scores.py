@@ -22,7 +22,7 @@ Scores = dict[str, Any]
 DEEPER_BREATH = 1.1
 
 
-def measured_scores(findings: "Findings") -> Scores:
+def measured_scores(findings: Findings) -> Scores:
     """All that follows from the voxels alone."""
     method = findings.method
     scores: Scores = {
@@ -48,7 +48,7 @@ def measured_scores(findings: "Findings") -> Scores:
     return scores
 
 
-def scores_of(subject: "Subject", stack: "Stack", findings: "Findings", revision: int) -> Scores:
+def scores_of(subject: Subject, stack: Stack, findings: Findings, revision: int) -> Scores:
     return {
         "format": FORMAT,
         "software": {"name": NAME, "version": __version__, "notice": DISCLAIMER},

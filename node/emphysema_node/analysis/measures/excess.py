@@ -41,7 +41,7 @@ def voxels_per_sample(noise: Floats, known: Mask, spacing_mm: Spacing) -> float:
         values, valid = np.moveaxis(noise * known, axis, 0), np.moveaxis(known, axis, 0)
         total = 1.0
         for lag in range(1, min(max(round(CORRELATION_MM / step_mm), 1) + 1, len(values))):
-            pairs = np.count_nonzero(valid[lag:] & valid[:-lag])
+            pairs = int(np.count_nonzero(valid[lag:] & valid[:-lag]))
             correlation = (values[lag:] * values[:-lag]).sum() / max(pairs, 1) / np.mean(noise[known] ** 2)
             if correlation <= 0:
                 break

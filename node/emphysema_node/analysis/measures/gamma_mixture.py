@@ -37,7 +37,7 @@ class Mixture:
         scaled = above_shift * self.shapes / (self.means_hu - self.shift_hu)
         return np.asarray(special.gammainc(self.shapes, scaled) @ self.weights)
 
-    def without_air(self) -> "Mixture":
+    def without_air(self) -> Mixture:
         """The first component dropped and the others' weights rescaled (8)."""
         return Mixture(self.weights[1:] / self.weights[1:].sum(), self.means_hu[1:], self.shapes[1:], self.shift_hu)
 

@@ -33,7 +33,7 @@ def find_references(anatomy: Anatomy) -> References:
     if not len(trachea):
         return References(np.empty((0, 0, 0), np.int16), np.empty((0, 0, 0), bool), None, None)
     low, high = np.maximum(trachea.min(axis=0) - (0, 1, 1), 0), trachea.max(axis=0) + np.array([1, 2, 2])
-    around = volume.hu[tuple(map(slice, low, high))]
+    around = volume.hu[tuple(map(slice, low, high, strict=True))]
     lumen = np.zeros(around.shape, bool)
     lumen[tuple((trachea - low).T)] = True
     air = in_plane(cv2.MORPH_ERODE, lumen, WALL_CLEARANCE_MM, volume.grid.pixel_mm)

@@ -31,13 +31,13 @@ NO_VOXELS: Indices = np.empty((0, 3), np.intp)
 @dataclass
 class _Front:
     voxels: Indices
-    parent: "_Front | None"
+    parent: _Front | None
     area_mm2: float
     calibre_mm2: float
     strictness: int = 0
-    children: list["_Front"] = field(default_factory=list)
+    children: list[_Front] = field(default_factory=list)
 
-    def subtree(self) -> list["_Front"]:
+    def subtree(self) -> list[_Front]:
         """Parents come before their children."""
         found = [self]
         for front in found:
@@ -99,7 +99,7 @@ def _redrawn(chest: Chest, smooth: Hu, root: _Front) -> Hu:
     """Solid tissue, with air where the wave has been and inside the rings near it, for a second wave to join up."""
     reached, pixel_mm = _voxels(root.subtree()), chest.volume.grid.pixel_mm
     margin = (RINGS_REACH_MM / np.array(chest.volume.grid.spacing_mm)).astype(int)
-    near = tuple(map(slice, np.maximum(reached.min(axis=0) - margin, 0), reached.max(axis=0) + margin))
+    near = tuple(map(slice, np.maximum(reached.min(axis=0) - margin, 0), reached.max(axis=0) + margin, strict=True))
     hu = np.zeros_like(smooth)
     hu[near][ringed(smooth[near], pixel_mm, chest.lung_hu)] = AIR_HU
     hu[tuple(reached.T)] = AIR_HU

@@ -22,7 +22,7 @@ class Node:
 
     centre_mm: Floats
     radius_mm: float
-    children: list["Node"] = field(default_factory=list)
+    children: list[Node] = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -31,7 +31,7 @@ class Branch:
 
     points_mm: Floats
     radius_mm: float
-    children: list["Branch"]
+    children: list[Branch]
     generation: int = 0
     name: str = ""
 
@@ -39,7 +39,7 @@ class Branch:
     def length_mm(self) -> float:
         return float(np.linalg.norm(np.diff(self.points_mm, axis=0), axis=1).sum())
 
-    def subtree(self) -> list["Branch"]:
+    def subtree(self) -> list[Branch]:
         found = [self]
         for branch in found:
             found += branch.children

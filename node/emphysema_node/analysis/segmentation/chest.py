@@ -104,10 +104,11 @@ def _air_in_body(plane: Hu, spacing_mm: Spacing) -> Mask:
         body = np.concatenate([line for line, area in zip(outlines, areas, strict=True) if area >= 0.05 * max(areas)])
         cv2.fillConvexPoly(hull, cv2.convexHull(body), (1,))
     air = (plane < AERATED_HU) & (plane >= LOWEST_HU)
-    count, labels = cv2.connectedComponents(air.view(np.uint8), connectivity=4)
+    count, found = cv2.connectedComponents(air.view(np.uint8), connectivity=4)
+    labels = np.asarray(found, np.intp)
     within = np.bincount(labels[air & hull.view(bool)], minlength=count)
     inside = within > 0.6 * np.bincount(labels[air], minlength=count)
-    return np.asarray(inside.take(np.asarray(labels, np.intp)))
+    return np.asarray(inside.take(labels))
 
 
 def _check_scale(hu: Hu) -> None:

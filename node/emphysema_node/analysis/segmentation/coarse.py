@@ -23,7 +23,7 @@ class Coarse:
     of_slice: Indices
     z_mm: Floats
 
-    def crop(self, box: Box) -> tuple["Coarse", Box]:
+    def crop(self, box: Box) -> tuple[Coarse, Box]:
         """This part, and the box that holds the same part of the source volume."""
         z, y, x = box
         first, last = (int(index) for index in np.searchsorted(self.of_slice, [z.start, z.stop]))

@@ -104,9 +104,8 @@ def find_plates(hu: Hu, grid: Grid, lungs: Labels, side: int, frame: Frame, lung
     low, usual, high = np.percentile(score[inside][::5], [25, 50, 75]).tolist() if inside.any() else (0, 0, 0)
     # The floor is for images without noise.
     spread = max((high - low) / 1.349, 3.0 * FULL_VOTE)
-    return Plates(
-        frame, (score.astype(np.float32) - usual) * inside / spread, slopes, inside, vessels / np.float32(SAMPLES**2)
-    )
+    shares = np.asarray(vessels / SAMPLES**2, np.float32)
+    return Plates(frame, (score.astype(np.float32) - usual) * inside / spread, slopes, inside, shares)
 
 
 @kernel

@@ -56,7 +56,9 @@ def _rings(plane: Hu, air: Mask, spacing_mm: Spacing) -> Mask:
     count, labels, stats, _ = cv2.connectedComponentsWithStats(dark.view(np.uint8), connectivity=4)
     width_mm, height_mm = stats[:, cv2.CC_STAT_WIDTH] * spacing_mm[2], stats[:, cv2.CC_STAT_HEIGHT] * spacing_mm[1]
     area_mm2 = stats[:, cv2.CC_STAT_AREA] * spacing_mm[1] * spacing_mm[2]
-    holds_air = np.bincount(labels[dark & (plane < -880)], minlength=count) > 0.2 * stats[:, cv2.CC_STAT_AREA]
+    holds_air = (
+        np.bincount(labels[dark & (plane < -880)].astype(np.intp), minlength=count) > 0.2 * stats[:, cv2.CC_STAT_AREA]
+    )
     compact = (area_mm2 > 0.4 * width_mm * height_mm) & (np.maximum(width_mm, height_mm) < WIDEST_MM)
     return np.asarray(((area_mm2 > SECTION_MM2[0]) & (area_mm2 < SECTION_MM2[1]) & compact & holds_air).take(labels))
 

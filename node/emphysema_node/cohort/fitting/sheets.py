@@ -173,7 +173,7 @@ def _dates(text: str) -> Sequence[date | None]:
         first, second = (
             parser.parse(text, default=datetime(year, year % 9 + 1, year % 9 + 1)).date() for year in (1900, 1901)
         )
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None, None
     if first != second:
         return None, None
