@@ -22,13 +22,19 @@ RUN apt-get update && apt-get install --yes --no-install-recommends binutils g++
     && unset PYTHONDONTWRITEBYTECODE && NUMBA_CPU_NAME=generic "$UV_PYTHON" -m emphysema_node.warm_up \
     && "$UV_PYTHON" -c 'import emphysema_node.serve, emphysema_node.cli, emphysema_node.batch, psycopg'
 
-FROM ${BASE}
+FROM ${BASE} AS system
 RUN useradd --uid 10001 --user-group --home-dir /data emphysema \
+    && find /usr/share/doc ! -type d ! -name copyright -delete \
+    && rm -rf /usr/share/info /usr/share/locale /usr/share/man /usr/share/perl /usr/lib/*/perl /usr/lib/*/libperl* \
     && install --directory --owner emphysema --group emphysema --mode 700 /data \
     && install -D --mode 644 /dev/null /etc/emphysema-node/node.toml \
     && printf '[node]\nhost = "0.0.0.0"\ndata_dir = "/data"\n[web]\nhost = "0.0.0.0"\n' > /etc/emphysema-node-defaults.toml
+
+# Starting afresh leaves out what was deleted from a base that is not slim.
+FROM scratch
+COPY --from=system / /
 COPY --from=build /opt/emphysema-node /opt/emphysema-node
-ENV PATH=/opt/emphysema-node/bin:$PATH \
+ENV PATH=/opt/emphysema-node/bin:/usr/sbin:/usr/bin:/sbin:/bin \
     NUMBA_CPU_NAME=generic \
     EMPHYSEMA_DEFAULTS=/etc/emphysema-node-defaults.toml \
     EMPHYSEMA_CONFIG=/etc/emphysema-node/node.toml

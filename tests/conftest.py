@@ -2,12 +2,14 @@ import itertools
 import os
 import shutil
 from contextlib import ExitStack
+from ctypes import c_int
 from dataclasses import dataclass
 
 import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
+from emphysema_node.analysis.cores import share_cores
 from emphysema_node.phantom.images import ct_images, save_images
 from tests.kit.chests import tiny
 from tests.kit.servers import Archive, Node, Orthanc, Postgres
@@ -21,6 +23,9 @@ providers._get_local_constants = lambda: providers._local_constants
 
 for name in [name for name in os.environ if name.startswith("EMPHYSEMA_")]:
     del os.environ[name]
+
+# The test processes share the cores, as a node's workers do. Nodes and commands that they start use threads as usual.
+share_cores(c_int(int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))))
 
 
 def pytest_collection_modifyitems(items):

@@ -5,6 +5,7 @@ A workflow's only argument is its job ID, so DBOS stores nothing about patients.
 """
 
 import sys
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -27,6 +28,8 @@ SQLITE_FILE = "workflows.sqlite"
 ASSOCIATIONS_PER_DESTINATION = 3
 LONGEST_PAUSE_SECONDS = 60
 POLL_SECONDS = 0.5
+# About how long DBOS takes to record that a workflow has ended, and so to free its place in the queue.
+RECORDING_SECONDS = 0.04
 
 
 @dataclass(frozen=True)
@@ -55,8 +58,8 @@ class Workflows:
         DBOS(config=config)
         self._destinations = site.settings.destinations
         self._workflows: dict[type[Job], Callable[[str], None]] = {
-            Series: _durable("analyse", lambda job: analyse(site, workers, job) if workers else None),
-            Revision: _durable("draw", lambda job: draw(site, workers, job) if workers else None),
+            Series: _durable("analyse", lambda job: analyse(site, workers, job) if workers else None, "analysis"),
+            Revision: _durable("draw", lambda job: draw(site, workers, job) if workers else None, "drawing"),
             Delivery: _durable("deliver", lambda job: deliver(site, job)),
             Fetch: _durable("fetch", lambda job: fetch_priors(site, job)),
         }
@@ -104,7 +107,9 @@ class Workflows:
         DBOS.delete_workflows([workflow.workflow_id for workflow in done])
 
 
-def _durable(name: str, attempt: Callable[[str], None]) -> Callable[[str], None]:
+def _durable(name: str, attempt: Callable[[str], None], wakes: str = "") -> Callable[[str], None]:
+    """`wakes` is a queue whose next job should not wait for the next poll."""
+
     def logged(error: BaseException) -> bool:
         if not isinstance(error, TryAgain):
             log.error(f"{name} interrupted", fault=fault_of(error))
@@ -123,5 +128,7 @@ def _durable(name: str, attempt: Callable[[str], None]) -> Callable[[str], None]
     @DBOS.workflow(name=name, max_recovery_attempts=None)
     def workflow(job: str) -> None:
         step(job)
+        if wakes:
+            threading.Timer(RECORDING_SECONDS, DBOS.wake_queue, [wakes]).start()
 
     return workflow

@@ -25,7 +25,7 @@ WORDS = ("none", "normal", "absent", "trace", "mild", "moderate", "confluent", "
 MOST_GRADES = 9
 FEWEST_OF_A_GRADE = 4
 # So weak that it only keeps the slopes finite where two grades do not overlap at all.
-INVERSE_PENALTY = 1e6
+PENALTY = 1e-6
 
 
 def fit_grade(cohort: Cohort, name: str, measure: str) -> Fit:
@@ -108,7 +108,7 @@ def fit_grade(cohort: Cohort, name: str, measure: str) -> Fit:
 
 
 def _classifier() -> LogisticRegression:
-    return LogisticRegression(C=INVERSE_PENALTY, tol=1e-8, max_iter=2000)
+    return LogisticRegression(alpha=PENALTY, tol=1e-8, max_iter=2000)
 
 
 def _z(values: Floats) -> Floats:
