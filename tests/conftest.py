@@ -72,8 +72,9 @@ def archive(new_archive):
 def new_node(cleanup, tmp_path):
     numbers = itertools.count()
 
-    def make(*peers, **options):
-        node = Node(tmp_path / f"node{next(numbers)}", list(peers), **options)
+    def make(*peers, warm=False, node=(), **options):
+        """Warming up is a large part of a short test, so only those that depend on it ask for it."""
+        node = Node(tmp_path / f"node{next(numbers)}", list(peers), node={"warm_up": warm, **dict(node)}, **options)
         cleanup.callback(node.kill)
         return node
 

@@ -84,18 +84,17 @@ def run_demo(program, folder, *arguments):
     )
 
 
-def test_the_demo_runs_from_a_built_wheel_outside_the_checkout(tmp_path):
-    subprocess.run(
-        [BIN / "python", "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
-        cwd=ROOT,
-        check=True,
-        capture_output=True,
-    )
-    shutil.unpack_archive(next(tmp_path.glob("*.whl")), tmp_path, "zip")
+# The container test also runs the demo from a wheel, so compiling every kernel once more is left to the thorough run.
+@pytest.mark.parametrize("from_wheel", [False, pytest.param(True, marks=pytest.mark.thorough)])
+def test_the_demo_gives_the_phantoms_scores_outside_the_checkout(from_wheel, tmp_path):
+    if from_wheel:
+        build = [BIN / "python", "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+        subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+        shutil.unpack_archive(next(tmp_path.glob("*.whl")), tmp_path, "zip")
     # With -m, the unpacked wheel in the working directory comes before the checkout.
     result = run_demo([BIN / "python", "-m", "emphysema_node"], tmp_path)
     assert result.returncode == 0, result.stderr
-    assert list(tmp_path.glob("emphysema_node/analysis/segmentation/__pycache__/*.nbi"))
+    assert any(tmp_path.glob("emphysema_node/analysis/segmentation/__pycache__/*.nbi")) == from_wheel
     assert len(list(tmp_path.glob("emphysema-node-demo-*/archive/*.dcm"))) == RESULTS
     lungs_ml, holes_percent = map(float, re.search(r"(\d+) mL of lung, ([\d.]+)%", result.stderr).groups())
     volume_ml, index = map(float, re.search(r"Both lungs +(\d+) +([\d.]+)", result.stdout).groups())

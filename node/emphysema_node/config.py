@@ -86,6 +86,7 @@ class Node(Section):
     settle_seconds: Duration = 1.0
     quiet_seconds: Positive = 60.0
     workers: Annotated[int, Field(ge=1, le=256)] | None = None
+    warm_up: bool = True
     worker_memory_mb: Positive | None = None
     analysis_timeout_seconds: Positive = 900.0
     takeover_seconds: Positive = 30.0

@@ -64,7 +64,9 @@ def serve(settings: Settings, role: Role) -> None:
     count = node.workers or default_workers()
     if role != "receiver":
         most_bytes = node.worker_memory_mb * 2**20 if node.worker_memory_mb else usable_bytes()
-        workers = Workers(count, timeout_seconds=node.analysis_timeout_seconds, most_bytes=most_bytes, warm=True)
+        workers = Workers(
+            count, timeout_seconds=node.analysis_timeout_seconds, most_bytes=most_bytes, warm=node.warm_up
+        )
     workflows = Workflows(site, executor, workers, count)
     hand_over(site, workflows, again=True)
     chores = _start_chores(site, workflows, executor)

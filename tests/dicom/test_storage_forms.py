@@ -58,7 +58,7 @@ def originals(source):
     return ct_images(tiny().volume) if source == "phantom" else r.load(real_path(source))
 
 
-@pytest.fixture(scope="module", params=["phantom", "petctdx-a0001-soft"])
+@pytest.fixture(scope="module")
 def plain(request, tmp_path_factory):
     images, folder = originals(request.param), tmp_path_factory.mktemp("plain")
     r.saved(images, folder / "in")
@@ -76,7 +76,18 @@ def leaves(value, path=()):
     return {path: value}
 
 
-@pytest.mark.parametrize("form", [*SAME, *ON_FILES])
+# One of each kind always runs on the real series too.
+ALWAYS = ("JPEG-LS", "JPEG Lossless", "Enhanced CT", "decubitus", "rescale by slice", "rounded positions and jitter")
+FORMS = [
+    *((form, "phantom") for form in SAME | ON_FILES),
+    *(
+        pytest.param(f, "petctdx-a0001-soft", marks=[] if f in ALWAYS else pytest.mark.thorough)
+        for f in SAME | ON_FILES
+    ),
+]
+
+
+@pytest.mark.parametrize(("form", "plain"), FORMS, indirect=["plain"])
 def test_the_scores_and_the_place_of_every_voxel_are_the_same_with(form, plain, tmp_path):
     images, scores, points = plain
     paths = r.saved(images, tmp_path / "in", SAME.get(form))

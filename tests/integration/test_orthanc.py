@@ -16,7 +16,7 @@ def all_results(orthanc, study):
 
 def test_a_real_ct_forwarded_by_orthanc_comes_back_as_segs_an_sr_and_a_report(orthanc, new_node, tmp_path):
     folder = real_path("lidc-0028")
-    node = new_node(orthanc.peer).start()
+    node = new_node(orthanc.peer, warm=True).start()
     study = orthanc.start(node.port).upload(folder.iterdir())
     orthanc.http.post("/modalities/emphysema/store", content=study).raise_for_status()
     found = eventually(lambda: all_results(orthanc, study), explain=node.log.read_text)

@@ -2,7 +2,7 @@ from tests.kit.stress import chaos, soak
 
 
 def test_random_kills_and_outages_lose_and_double_nothing(new_node, archive, tmp_path):
-    outcome = chaos(new_node(archive.peer), archive, tmp_path, kills=6)
+    outcome = chaos(new_node(archive.peer, warm=True), archive, tmp_path, kills=6)
     assert outcome["series"] > 3
     assert (outcome["lost"], outcome["duplicated"], outcome["set aside, then retried"]) == (0, 0, 0)
 

@@ -21,7 +21,7 @@ def analysing(node, scan, times=1):
 
 def test_a_kill_at_each_stage_loses_and_doubles_nothing(new_node, archive, new_scan, database):
     node, scan = (
-        new_node(archive.peer, node={"quiet_seconds": 3600, "settle_seconds": 8, **database}).start(),
+        new_node(archive.peer, warm=True, node={"quiet_seconds": 3600, "settle_seconds": 8, **database}).start(),
         new_scan(),
     )
 
@@ -101,7 +101,7 @@ def test_workers_do_not_outlive_a_killed_node(new_node, archive):
 def test_a_series_that_crashes_or_hangs_its_worker_is_set_aside_and_can_be_retried(
     blow, words, new_node, archive, new_scan
 ):
-    node = new_node(archive.peer, node={"analysis_timeout_seconds": 8}).start()
+    node = new_node(archive.peer, warm=True, node={"analysis_timeout_seconds": 8}).start()
     bad, good = new_scan(routine().volume), new_scan()
     node.send(bad.paths)
     for attempt in (1, 2, 3):
@@ -117,7 +117,7 @@ def test_a_series_that_crashes_or_hangs_its_worker_is_set_aside_and_can_be_retri
 
 
 def test_a_series_that_exhausts_its_worker_is_set_aside(new_node, archive, new_scan):
-    node = new_node(archive.peer).start()
+    node = new_node(archive.peer, warm=True).start()
     (worker,) = node.workers()
     node.settings["node"]["worker_memory_mb"] = worker.memory_info().rss // 2**20 + 90
     node.kill()
