@@ -58,16 +58,19 @@ def originals(source):
     return ct_images(tiny().volume) if source == "phantom" else r.load(real_path(source))
 
 
-@pytest.fixture(scope="module")
-def plain(request, tmp_path_factory):
-    images, folder = originals(request.param), tmp_path_factory.mktemp("plain")
+@cache
+def plain(source, tmp_path_factory):
+    images, folder = originals(source), tmp_path_factory.mktemp("plain")
     r.saved(images, folder / "in")
     analysis = Analysis(folder / "in", folder / "out")
-    return (
-        images,
-        analysis.scores,
-        points_by_dcmqi(analysis.folder / "emphysema.seg.dcm", folder / "dcmqi")["Emphysema"],
-    )
+    points = points_by_dcmqi(analysis.folder / "emphysema.seg.dcm", folder / "dcmqi")["Emphysema"]
+    return images, analysis.scores, points
+
+
+@pytest.fixture
+def no_pictures(monkeypatch):
+    for key in ("PDF", "SUMMARY_IMAGE"):
+        monkeypatch.setenv(f"EMPHYSEMA_REPORTS__{key}", "false")
 
 
 def leaves(value, path=()):
@@ -87,9 +90,10 @@ FORMS = [
 ]
 
 
-@pytest.mark.parametrize(("form", "plain"), FORMS, indirect=["plain"])
-def test_the_scores_and_the_place_of_every_voxel_are_the_same_with(form, plain, tmp_path):
-    images, scores, points = plain
+@pytest.mark.parametrize(("form", "source"), FORMS)
+@pytest.mark.usefixtures("no_pictures")
+def test_the_scores_and_the_place_of_every_voxel_are_the_same_with(form, source, tmp_path, tmp_path_factory):
+    images, scores, points = plain(source, tmp_path_factory)
     paths = r.saved(images, tmp_path / "in", SAME.get(form))
     ON_FILES.get(form, len)(paths)
     analysis = Analysis(tmp_path / "in", tmp_path / "out")
@@ -132,17 +136,23 @@ def chest():
     ("rewrite", "even"),
     [
         pytest.param(r.tilted(15), False, id="gantry tilt"),
-        pytest.param(r.tilted(-25), False, id="gantry tilt the other way"),
+        pytest.param(r.tilted(-25), False, id="gantry tilt the other way", marks=pytest.mark.thorough),
         pytest.param(r.drifting, False, id="drifting corner"),
         pytest.param(r.coarser_below, False, id="change of step"),
         pytest.param(r.repeated_pixels(2, 1), True, id="non-square pixels"),
         pytest.param(lambda x: r.turned(transpose=True)(r.repeated_pixels(1, 2)(x)), True, id="non-square, decubitus"),
-        pytest.param(lambda x: r.repeated_pixels(3, 3)(cropped(x[::2], 32, 288)), True, id="768 square"),
+        pytest.param(
+            lambda x: r.repeated_pixels(3, 3)(cropped(x[::2], 32, 288)),
+            True,
+            id="768 square",
+            marks=pytest.mark.thorough,
+        ),
         pytest.param(lambda x: r.repeated_pixels(4, 4)(cropped(x[::2], 32, 288)), True, id="1024 square"),
         pytest.param(lambda x: cropped(x, 30, 283), True, id="frames that do not end on a byte"),
         pytest.param(r.setting(SliceThickness=4), True, id="overlapping slices"),
     ],
 )
+@pytest.mark.usefixtures("no_pictures")
 def test_volumes_are_right_and_segs_lie_on_the_source_grid_with(rewrite, even, tmp_path):
     images = rewrite(ct_images(chest().volume))
     r.saved(images, tmp_path / "in")

@@ -71,7 +71,7 @@ def test_a_long_pause_inside_an_association_never_scores_half_a_chest(new_node, 
 
 
 def test_a_late_slice_makes_a_revision_only_if_it_changes_the_results(new_node, archive, new_scan, database):
-    node = new_node(archive.peer, node={"quiet_seconds": 3, **database}).start()
+    node = new_node(archive.peer, warm=True, node={"quiet_seconds": 3, **database}).start()
     scan = new_scan(routine(pixel_mm=2, step_mm=4, span_mm=(-160, 200)).volume)
     node.send(scan.paths[18:])
     sent_at = time.monotonic()

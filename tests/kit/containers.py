@@ -16,13 +16,20 @@ def run(*arguments, check=True):
     return result
 
 
+def _can_overlay(folder):
+    storage = "--root", folder / "probe", "--runroot", folder / "probe-run", "--storage-driver", "overlay"
+    return shutil.which("podman") and not run("podman", *storage, "images", check=False).returncode
+
+
 class Engine:
     """podman keeps its images in `folder`, and needs no registry: its base image is made from apt's sources."""
 
     def __init__(self, folder):
         self.docker = shutil.which("docker") and not run("docker", "info", check=False).returncode
         self._folder, self._base, self._containers = folder, [], []
-        self._storage = ["--root", folder / "images", "--runroot", folder / "run", "--storage-driver", "vfs"]
+        # vfs works anywhere, but copies every layer whole.
+        driver = "overlay" if _can_overlay(folder) else "vfs"
+        self._storage = ["--root", folder / "images", "--runroot", folder / "run", "--storage-driver", driver]
         podman = ["podman", *self._storage, "--runtime", "runc", "--cgroup-manager", "cgroupfs"]
         self._program = ["docker"] if self.docker else podman
         if not self.docker:
