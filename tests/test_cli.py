@@ -102,6 +102,7 @@ def test_the_demo_gives_the_phantoms_scores_outside_the_checkout(from_wheel, tmp
     assert index == pytest.approx(holes_percent, abs=0.5)
 
 
+@pytest.mark.thorough
 def test_the_demo_on_a_real_ct_that_is_no_chest_says_why(tmp_path):
     result = run_demo([BIN / "emphysema-node"], tmp_path, real_path("neg-abdomen"))
     assert result.returncode == 3

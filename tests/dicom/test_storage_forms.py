@@ -59,8 +59,8 @@ def originals(source):
 
 
 @cache
-def plain(source, tmp_path_factory):
-    images, folder = originals(source), tmp_path_factory.mktemp("plain")
+def plain(source, scratch):
+    images, folder = originals(source), scratch / f"plain-{source}"
     r.saved(images, folder / "in")
     analysis = Analysis(folder / "in", folder / "out")
     points = points_by_dcmqi(analysis.folder / "emphysema.seg.dcm", folder / "dcmqi")["Emphysema"]
@@ -93,7 +93,7 @@ FORMS = [
 @pytest.mark.parametrize(("form", "source"), FORMS)
 @pytest.mark.usefixtures("no_pictures")
 def test_the_scores_and_the_place_of_every_voxel_are_the_same_with(form, source, tmp_path, tmp_path_factory):
-    images, scores, points = plain(source, tmp_path_factory)
+    images, scores, points = plain(source, tmp_path_factory.getbasetemp())
     paths = r.saved(images, tmp_path / "in", SAME.get(form))
     ON_FILES.get(form, len)(paths)
     analysis = Analysis(tmp_path / "in", tmp_path / "out")

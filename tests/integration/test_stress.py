@@ -1,3 +1,5 @@
+import pytest
+
 from tests.kit.stress import chaos, soak
 
 
@@ -7,6 +9,7 @@ def test_random_kills_and_outages_lose_and_double_nothing(new_node, archive, tmp
     assert (outcome["lost"], outcome["duplicated"], outcome["set aside, then retried"]) == (0, 0, 0)
 
 
+@pytest.mark.thorough
 def test_eight_senders_at_once_are_all_served(new_node, archive):
     outcome = soak(new_node(archive.peer).start(), archive, count=32)
     assert (outcome["series"], outcome["lost"], outcome["duplicated"]) == (32, 0, 0)

@@ -96,7 +96,11 @@ def test_workers_do_not_outlive_a_killed_node(new_node, archive):
 
 
 @pytest.mark.parametrize(
-    ("blow", "words"), [(signal.SIGSEGV, "crashed (Segmentation fault)"), (signal.SIGSTOP, "took more than 8 s")]
+    ("blow", "words"),
+    [
+        (signal.SIGSEGV, "crashed (Segmentation fault)"),
+        pytest.param(signal.SIGSTOP, "took more than 8 s", marks=pytest.mark.thorough),
+    ],
 )
 def test_a_series_that_crashes_or_hangs_its_worker_is_set_aside_and_can_be_retried(
     blow, words, new_node, archive, new_scan
@@ -116,6 +120,7 @@ def test_a_series_that_crashes_or_hangs_its_worker_is_set_aside_and_can_be_retri
     node.start().reaches(bad.uid, "delivered")
 
 
+@pytest.mark.thorough
 def test_a_series_that_exhausts_its_worker_is_set_aside(new_node, archive, new_scan):
     node = new_node(archive.peer, warm=True).start()
     (worker,) = node.workers()

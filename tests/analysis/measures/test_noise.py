@@ -6,7 +6,7 @@ from emphysema_node.analysis.volume import Grid, Volume
 from tests.kit.chests import sharpened
 from tests.kit.real import findings_of, real_findings, real_volume
 
-STRENGTHS = [(0, 50), (0.7, 20), (1.5, 40), (2.5, 70)]
+STRENGTHS = [(0, 50), *(pytest.param(*pair, marks=pytest.mark.thorough) for pair in ((0.7, 20), (1.5, 40))), (2.5, 70)]
 
 
 def both(findings, *path):
